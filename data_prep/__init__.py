@@ -1,0 +1,1 @@
+"""The offline stage: from recordings and labels to TFRecords."""

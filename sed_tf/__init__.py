@@ -1,0 +1,1 @@
+"""Polyphonic sound event detection."""

@@ -1,0 +1,5 @@
+import sys
+
+from sed_tf.cli import main
+
+sys.exit(main())

@@ -1,0 +1,85 @@
+"""The `sed-tf` command.
+
+A command is a module with a usage docstring, absl flags and `main(arguments)`. It is loaded by
+name and imports its heavy dependencies inside `main`, so help and mistakes are answered at once.
+"""
+
+import importlib
+import logging
+import os
+import sys
+import textwrap
+
+from sed_tf.errors import SedError
+
+COMMANDS = {
+    "features": ("data_prep.cli", "extract log-mel and label TFRecords"),
+    "train": ("sed_tf.cli", "train a model on features"),
+    "evaluate": ("sed_tf.cli", "score a model"),
+    "tune": ("sed_tf.cli", "retune a model's thresholds and smoothing"),
+    "detect": ("sed_tf.cli", "find events in recordings"),
+    "listen": ("sed_tf.cli", "find events in live audio"),
+    "report": ("sed_tf.cli", "write a page to see and hear the results"),
+    "export": ("sed_tf.cli", "write a SavedModel or an ONNX model"),
+    "score": ("sed_tf.cli", "score any system's event table"),
+    "labels": ("sed_tf.cli", "print label files as an event table"),
+    "stats": ("sed_tf.cli", "describe a corpus"),
+    "mix": ("data_prep.cli", "build a corpus of overlapping sounds from clips"),
+    "crossval": ("data_prep.cli", "train and score over folds and restarts"),
+}
+
+
+def _overview() -> str:
+    rows = [f"  {name:9} {summary}" for name, (_, summary) in COMMANDS.items()]
+    return "\n".join(["Usage: sed-tf COMMAND [--help] [flags]", "", *rows])
+
+
+def run(name: str, module_name: str, arguments: list[str]) -> int:
+    """Parse a command's flags and call it."""
+    from absl import flags
+
+    others = set(flags.FLAGS)
+    module = importlib.import_module(module_name)
+    if {"--help", "-h"} & set(arguments):
+        print(module.__doc__, "Flags:", sep="\n")
+        for flag in (flags.FLAGS[key] for key in flags.FLAGS if key not in others):
+            default = "" if flag.default in (None, False) else f" Default: {flag.default_as_str}."
+            print(f"  --{flag.name}")
+            print(textwrap.indent(textwrap.fill(flag.help + default, 90), " " * 6))
+        return 0
+    try:
+        rest = flags.FLAGS([name, *arguments])[1:]
+    except flags.Error as error:
+        raise SedError(f"{' '.join(str(error).split())}; see sed-tf {name} --help") from None
+    return module.main(rest) or 0
+
+
+def main() -> int:
+    """Run the command named on the command line, and return its exit status."""
+    name, *arguments = sys.argv[1:] or ["--help"]
+    if name in ("--help", "-h", "help"):
+        print(_overview())
+        return 0
+    for package in ("sed_tf", "data_prep"):
+        logger = logging.getLogger(package)
+        logger.addHandler(logging.StreamHandler())
+        logger.setLevel(logging.INFO)
+        logger.propagate = False
+    try:
+        if name not in COMMANDS:
+            raise SedError(f"no command named {name!r}; choose from {', '.join(COMMANDS)}")
+        return run(name, f"{COMMANDS[name][0]}.{name}", arguments)
+    except BrokenPipeError:
+        # Python would complain again when it flushes standard output at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except SedError as error:
+        print(f"error: {error}", file=sys.stderr)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        cause = error.strerror or error
+        print(f"error: {place}{cause}; fix that and run the command again", file=sys.stderr)
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 130
+    return 1

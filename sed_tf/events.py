@@ -1,0 +1,69 @@
+"""Events in seconds, and their frame rolls.
+
+Frame `i` stands for the time from `i * hop` to `(i + 1) * hop`. An event covers the frames whose
+centres it holds. One that holds no centre takes the frame around its middle, so it is not lost.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Event(NamedTuple):
+    """One sound, with times in seconds from the start of its recording."""
+
+    onset: float
+    offset: float
+    label: str
+    confidence: float | None = None
+
+
+# A recording with an empty list is known to hold no events.
+EventTable = dict[str, list[Event]]
+Span = tuple[float, float]
+
+
+def join_overlaps(events: Iterable[Event]) -> list[Event]:
+    """Events in onset order, with overlaps inside a class joined. Events that only touch stay."""
+    joined: list[Event] = []
+    for event in sorted(events, key=lambda e: (e.label, e.onset, e.offset)):
+        last = joined[-1] if joined else None
+        if last and last.label == event.label and (event.onset < last.offset or event == last):
+            joined[-1] = last._replace(offset=max(last.offset, event.offset))
+        else:
+            joined.append(event)
+    return sorted(joined, key=lambda e: e[:3])
+
+
+def frame_ranges(spans: Sequence[Span], hop_seconds: float) -> np.ndarray:
+    """The first frame of each span and the frame after its last, as integers [spans, 2]."""
+    times = np.array(spans, np.float64).reshape(-1, 2) / hop_seconds
+    # The small term makes a time that falls on a centre round the same way at any magnitude.
+    ranges = np.ceil(times - 0.5 - 1e-6).astype(np.int64)
+    empty = ranges[:, 0] == ranges[:, 1]
+    middle = np.floor(times[empty].mean(axis=1)).astype(np.int64)
+    ranges[empty] = np.stack([middle, middle + 1], axis=1)
+    return ranges
+
+
+def to_roll(
+    events: Sequence[Event], classes: Sequence[str], frames: int, hop_seconds: float, start: int = 0
+) -> np.ndarray:
+    """Activity as booleans [frames, classes], from frame `start` on. Other classes are ignored."""
+    column = {name: index for index, name in enumerate(classes)}
+    ranges = frame_ranges([event[:2] for event in events], hop_seconds) - start
+    roll = np.zeros((frames, len(classes)), bool)
+    for index in np.flatnonzero((ranges[:, 1] > 0) & (ranges[:, 0] < frames)):
+        if events[index].label in column:
+            roll[max(ranges[index, 0], 0) : ranges[index, 1], column[events[index].label]] = True
+    return roll
+
+
+def within(events: Iterable[Event], start: float, end: float) -> list[Event]:
+    """The parts of events between two times, counted from the first."""
+    return [
+        e._replace(onset=max(e.onset, start) - start, offset=min(e.offset, end) - start)
+        for e in events
+        if e.onset < end and (e.offset > start or e.onset == start)
+    ]
