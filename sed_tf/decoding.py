@@ -1,0 +1,188 @@
+"""From probabilities to events: smooth, threshold, close short gaps, drop short events.
+
+Probabilities are first rounded down to whole `LEVELS`, so every sum is exact, and the events do
+not depend on how a recording was cut into blocks.
+"""
+
+import dataclasses
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sed_tf.errors import SedError
+from sed_tf.settings import Settings, setting
+
+LEVELS = 1 << 14
+
+
+@dataclasses.dataclass(frozen=True)
+class Rule:
+    """How one class is decoded. `median` filters by majority instead of by the mean."""
+
+    threshold: float = 0.5
+    smooth_frames: int = 1
+    min_gap_frames: int = 1
+    min_event_frames: int = 1
+    median: bool = False
+
+    @property
+    def level(self) -> int:
+        return math.ceil(self.threshold * LEVELS)
+
+    @property
+    def delay_frames(self) -> int:
+        """How long after a frame it may take to know that an event starts or ends there."""
+        return self.smooth_frames // 2 + self.min_gap_frames + self.min_event_frames
+
+
+@dataclasses.dataclass(frozen=True)
+class Overrides(Settings):
+    """Changes to a model's stored rules."""
+
+    threshold: float | None = setting(
+        None, "Threshold for all classes, in place of the model's.", low=0.001, high=1
+    )
+    class_thresholds: tuple[str, ...] = setting((), "Thresholds by class, as dog=0.3,cat=0.6.")
+    smooth_seconds: float | None = setting(None, "Smoothing width.", low=0, high=60)
+    min_gap_seconds: float | None = setting(None, "Close gaps shorter than this.", low=0, high=3600)
+    min_event_seconds: float | None = setting(
+        None, "Drop events shorter than this.", low=0, high=3600
+    )
+
+    def apply(self, rules: Sequence[Rule], classes: Sequence[str], hop: float) -> list[Rule]:
+        changes: dict = {} if self.threshold is None else {"threshold": self.threshold}
+        for name in ("smooth", "min_gap", "min_event"):
+            if (seconds := getattr(self, f"{name}_seconds")) is not None:
+                changes[f"{name}_frames"] = max(math.ceil(seconds / hop - 1e-6), 1)
+        changed = [dataclasses.replace(rule, **changes) for rule in rules]
+        for entry in self.class_thresholds:
+            name, _, text = entry.rpartition("=")
+            try:
+                index, threshold = classes.index(name), Overrides(float(text)).threshold
+            except ValueError:
+                raise SedError(
+                    f"--class_thresholds: {entry!r} is not CLASS=NUMBER; "
+                    f"the classes are {', '.join(classes)}"
+                ) from None
+            changed[index] = dataclasses.replace(changed[index], threshold=threshold or 0)
+        return changed
+
+
+class Run(NamedTuple):
+    """An event in frames. `stop` is None for one that has started and not yet ended."""
+
+    start: int
+    stop: int | None
+    column: int
+    confidence: float
+
+
+def to_levels(probabilities: np.ndarray) -> np.ndarray:
+    return (probabilities * np.float32(LEVELS)).astype(np.int32)
+
+
+def _window_sums(padded: np.ndarray, width: int, margin: int) -> np.ndarray:
+    if width == 1:
+        return padded[margin : len(padded) - margin]
+    # The running sum may wrap around; differences of it are still right.
+    total = np.zeros(len(padded) + 1, np.int32)
+    np.cumsum(padded, out=total[1:], dtype=np.int32)
+    first, frames = margin - width // 2, len(padded) - 2 * margin
+    return total[first + width : first + width + frames] - total[first : first + frames]
+
+
+def activity(padded: np.ndarray, rule: Rule, margin: int) -> np.ndarray:
+    """Where one class is on, given its levels with `margin` more frames at each end."""
+    width = rule.smooth_frames
+    if rule.median:
+        return 2 * _window_sums((padded >= rule.level).astype(np.int32), width, margin) >= width
+    return _window_sums(padded, width, margin) >= rule.level * width
+
+
+def runs_of(active: np.ndarray) -> np.ndarray:
+    """The start and stop [runs, 2] of each stretch of True."""
+    padded = np.zeros(len(active) + 2, bool)
+    padded[1:-1] = active
+    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
+
+
+def close_gaps(runs: np.ndarray, min_gap: int) -> np.ndarray:
+    """Join rows of (start, stop, totals...) across short gaps, adding up their totals."""
+    if len(runs) < 2 or min_gap < 2 and runs[1, 0] > runs[0, 1]:
+        return runs
+    firsts = np.flatnonzero(np.concatenate([[True], runs[1:, 0] - runs[:-1, 1] >= min_gap]))
+    joined = np.add.reduceat(runs, firsts)
+    joined[:, 0], joined[:, 1] = runs[firsts, 0], np.maximum.reduceat(runs[:, 1], firsts)
+    return joined
+
+
+class DecodeStream:
+    """Decodes one recording's probabilities as they arrive.
+
+    An event's confidence is the mean probability of those of its frames that were on.
+    """
+
+    def __init__(self, rules: Sequence[Rule], announce: bool = False) -> None:
+        self._rules, self._announce = rules, announce
+        self._margin = max(rule.smooth_frames for rule in rules) // 2
+        self._lowest = np.array([rule.level for rule in rules])
+        self._pending: np.ndarray | None = None  # [classes, frames]
+        self._position = 0
+        # By class, the row (start, stop, summed levels, frames on) that may yet grow.
+        self._open: dict[int, np.ndarray] = {}
+        self._announced: dict[int, int] = {}
+
+    def push(self, probabilities: np.ndarray, last: bool = False) -> list[Run]:
+        """The events that have now ended and, if announcing, those that have surely started."""
+        levels, margin = to_levels(probabilities).T, self._margin
+        if self._pending is None:
+            if not levels.size:
+                return []
+            self._pending = levels[:, :1].repeat(margin, axis=1)
+        padded = np.concatenate([self._pending, levels], axis=1)
+        if last:
+            padded = np.concatenate([padded, padded[:, -1:].repeat(margin, axis=1)], axis=1)
+        frames = max(padded.shape[1] - 2 * margin, 0)
+        self._pending = padded[:, frames:]
+        if not frames and not last:
+            return []
+        loud = np.flatnonzero(padded.max(axis=1, initial=0) >= self._lowest).tolist()
+        found = []
+        for column in sorted({*loud, *self._open}):
+            found += self._decode(column, padded[column], frames, last)
+        self._position += frames
+        return found
+
+    def _decode(self, column: int, padded: np.ndarray, frames: int, last: bool) -> Iterator[Run]:
+        rule = self._rules[column]
+        runs = runs_of(activity(padded, rule, self._margin))
+        totals = np.concatenate([[0], np.cumsum(padded[self._margin :], dtype=np.int64)])
+        rows = np.hstack([runs + self._position, np.diff(totals[runs]), np.diff(runs)])
+        if column in self._open:
+            rows = np.vstack([self._open.pop(column), rows])
+        for row in close_gaps(rows, rule.min_gap_frames).tolist():
+            start, stop, total, count = row
+            ended = last or self._position + frames - stop >= rule.min_gap_frames
+            if not ended:
+                self._open[column] = np.array(row)
+            if stop - start < rule.min_event_frames:
+                continue
+            if self._announce and self._announced.get(column) != start:
+                self._announced[column] = start
+                yield Run(start, None, column, total / count / LEVELS)
+            if ended:
+                yield Run(start, stop, column, total / count / LEVELS)
+
+
+def decode(blocks: Iterable[np.ndarray], rules: Sequence[Rule]) -> list[Run]:
+    """All the events in a recording's blocks of probabilities, in order of onset."""
+    stream, found, batch, size = DecodeStream(rules), [], [np.zeros((0, len(rules)), "f4")], 0
+    for block in blocks:
+        batch.append(block)
+        size += block.size
+        if size > 1 << 20:  # Work per class is cheap only on long blocks.
+            found += stream.push(np.concatenate(batch))
+            batch, size = batch[:1], 0
+    return sorted(found + stream.push(np.concatenate(batch), last=True))

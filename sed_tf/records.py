@@ -1,0 +1,245 @@
+"""The stored features: a manifest, the filterbank, and shards of TFRecords.
+
+A shard holds up to `SHARD_FRAMES` consecutive frames of one recording, as `tf.train.Example`
+records of up to `CHUNK_FRAMES`. Each has two byte strings:
+
+    labels   uint8 [frames, ceil((classes + 1) / 8)]: a bit per class, highest first, then the weight
+    log_mel  little-endian float32 [frames, bands], not normalised
+
+Nothing in a shard depends on the splits. The few bytes of framing are written here because
+importing TensorFlow takes longer than extracting hours of audio.
+"""
+
+import dataclasses
+import math
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import google_crc32c
+import numpy as np
+
+from sed_tf import folders
+from sed_tf.errors import SedError
+from sed_tf.events import Event, Span, within
+from sed_tf.frontend import FrontEnd
+
+FORMAT_VERSION = 1
+MANIFEST, FILTERBANK, SHARDS = "manifest.json", "filterbank.npy", "shards"
+CHUNK_FRAMES = 1024
+SHARD_FRAMES = 16 * CHUNK_FRAMES
+SPLITS = ("train", "val", "test")
+
+
+@dataclasses.dataclass(frozen=True)
+class Recording:
+    """One recording. `parts` gives each split's stretch of it in seconds."""
+
+    name: str
+    key: str
+    content_hash: str
+    duration: float
+    sample_rate: int
+    frames: int
+    shard_bytes: list[int]
+    events: list[Event]
+    spans: list[Span]
+    context: str = ""
+    group: str = ""
+    parts: dict[str, Span] = dataclasses.field(default_factory=dict)
+
+
+class Segment(NamedTuple):
+    """Consecutive labelled frames of a recording that lie in one split."""
+
+    recording: Recording
+    start: int
+    stop: int
+
+    @property
+    def frames(self) -> int:
+        return self.stop - self.start
+
+    def seconds(self, hop: float) -> Span:
+        return self.start * hop, min(self.stop * hop, self.recording.duration)
+
+    def events(self, hop: float) -> list[Event]:
+        return within(self.recording.events, *self.seconds(hop))
+
+
+def whole_frames(span: Span, duration: float, frames: int, hop: float) -> tuple[int, int]:
+    """The frames that lie wholly in a span. The recording's last, partial frame counts."""
+    stop = frames if span[1] >= duration else math.floor(span[1] / hop + 1e-6)
+    return math.ceil(span[0] / hop - 1e-6), stop
+
+
+def segments_of(recordings: Iterable[Recording], split: str, hop: float) -> list[Segment]:
+    found = []
+    for recording in recordings:
+        low, high = recording.parts.get(split, (0, 0))
+        for start, end in recording.spans:
+            span = max(start, low), min(end, high)
+            first, stop = whole_frames(span, recording.duration, recording.frames, hop)
+            if stop > first and span[1] > span[0]:
+                found.append(Segment(recording, first, stop))
+    return found
+
+
+def shard_name(key: str, index: int) -> str:
+    return f"{SHARDS}/{key[:2]}/{key}-{index:05d}.tfrecord"
+
+
+@dataclasses.dataclass(frozen=True)
+class Features:
+    """A folder of features."""
+
+    folder: Path
+    front_end: FrontEnd
+    classes: list[str]
+    recordings: list[Recording]
+    audio_folder: str = ""
+
+    @classmethod
+    def load(cls, folder: str | Path) -> "Features":
+        path = Path(folder, MANIFEST)
+        with folders.stored(path, "features", FORMAT_VERSION, "features") as manifest:
+            for entry in manifest["recordings"]:
+                entry["events"] = [Event(*event) for event in entry["events"]]
+            return cls(
+                Path(folder),
+                FrontEnd(**manifest["front_end"]),
+                manifest["classes"],
+                [Recording(**entry) for entry in manifest["recordings"]],
+                manifest["audio_folder"],
+            )
+
+    def save(self) -> None:
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "front_end": vars(self.front_end),
+            "classes": self.classes,
+            "audio_folder": self.audio_folder,
+            "recordings": [
+                vars(recording) | {"events": [event[:3] for event in recording.events]}
+                for recording in self.recordings
+            ],
+        }
+        folders.write_json(self.folder / MANIFEST, manifest, indent=None)
+
+    def filterbank(self) -> np.ndarray:
+        try:
+            return np.load(self.folder / FILTERBANK)
+        except (OSError, ValueError, EOFError):
+            raise damaged(self.folder / FILTERBANK) from None
+
+    def segments(self, split: str) -> list[Segment]:
+        """A split's labelled audio, of which there must be some."""
+        if split not in SPLITS:
+            raise SedError(f"no split is named {split!r}; choose from {', '.join(SPLITS)}")
+        found = segments_of(self.recordings, split, self.front_end.hop_seconds)
+        if not found:
+            raise SedError(
+                f"{self.folder}: the {split} split is empty; name its recordings in the "
+                "splits file, or add labelled audio, and run sed-tf features again"
+            )
+        return found
+
+    def blocks(
+        self, recording: Recording, start: int = 0, stop: int | None = None
+    ) -> Iterator[np.ndarray]:
+        """A recording's log-mels from one frame to another, a shard at a time."""
+        stop = recording.frames if stop is None else stop
+        for index in range(start // SHARD_FRAMES, -(-stop // SHARD_FRAMES)):
+            first = index * SHARD_FRAMES
+            path = self.folder / shard_name(recording.key, index)
+            frames = min(recording.frames - first, SHARD_FRAMES)
+            log_mel = read_shard(path, frames, self.front_end.mel_bands)
+            yield log_mel[max(start - first, 0) : stop - first]
+
+
+def damaged(path: Path) -> SedError:
+    return SedError(f"{path}: is damaged or missing; delete it and run sed-tf features again")
+
+
+def _checksum(data: bytes) -> bytes:
+    crc = google_crc32c.value(data)
+    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+
+
+def _field(number: int, *parts: bytes) -> list[bytes]:
+    """A length-delimited protocol buffer field."""
+    length, head = sum(map(len, parts)), [number << 3 | 2]
+    while length > 127:
+        head.append(length & 127 | 128)
+        length >>= 7
+    return [bytes([*head, length]), *parts]
+
+
+def write_shard(path: Path, log_mel: np.ndarray, roll: np.ndarray, weights: np.ndarray) -> int:
+    """Write frames with their labels [frames, classes] and weights [frames]; return the size."""
+    labels = np.packbits(np.column_stack([roll, weights]), axis=1)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with folders.replacing(path, "wb") as file:
+        for first in range(0, len(log_mel), CHUNK_FRAMES):
+            entries = []
+            # The log-mels go last, where `read_shard` finds them by their size.
+            for name, array in ((b"labels", labels), (b"log_mel", log_mel.astype("<f4", copy=False))):
+                value = _field(1, *_field(1, array[first : first + CHUNK_FRAMES].tobytes()))
+                entries += _field(1, *_field(1, name), *_field(2, *value))
+            example = b"".join(_field(1, *entries))
+            length = struct.pack("<Q", len(example))
+            file.writelines([length, _checksum(length), example, _checksum(example)])
+        return file.tell()
+
+
+def read_shard(path: Path, frames: int, bands: int) -> np.ndarray:
+    """A shard's log-mels [frames, bands]."""
+    chunks, position = [], 0
+    try:
+        data = path.read_bytes()
+        for first in range(0, frames, CHUNK_FRAMES):
+            end = position + 12 + struct.unpack_from("<Q", data, position)[0]
+            example, position = data[position + 12 : end], end + 4
+            if data[end:position] != _checksum(example):
+                raise damaged(path)
+            size = 4 * bands * min(frames - first, CHUNK_FRAMES)
+            chunks.append(np.frombuffer(example, "<f4", offset=len(example) - size))
+    except (OSError, struct.error):
+        raise damaged(path) from None
+    return np.concatenate(chunks).reshape(frames, bands)
+
+
+def read_shards(paths: Any, bands: int, classes: int) -> tuple[Any, Any]:
+    """With tf ops: all the shards' log-mels [frames, bands] and label bytes [frames, bytes]."""
+    import tensorflow as tf
+
+    records = tf.data.TFRecordDataset(paths).batch(1 << 30).get_single_element()
+    string = tf.io.FixedLenFeature([], tf.string)
+    chunks = tf.io.parse_example(records, {"log_mel": string, "labels": string})
+    log_mel = tf.io.decode_raw(tf.strings.reduce_join(chunks["log_mel"]), tf.float32)
+    labels = tf.io.decode_raw(tf.strings.reduce_join(chunks["labels"]), tf.uint8)
+    return tf.reshape(log_mel, [-1, bands]), tf.reshape(labels, [-1, classes // 8 + 1])
+
+
+def unpack_labels(packed: Any, classes: int) -> Any:
+    """With tf ops: label bytes [..., bytes] as float32 [..., classes + 1], the weight last."""
+    import tensorflow as tf
+
+    bits = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(np.float32)
+    unpacked = tf.gather(bits, tf.cast(packed, tf.int32))
+    shape = tf.concat([tf.shape(packed)[:-1], [8 * packed.shape[-1]]], 0)
+    return tf.reshape(unpacked, shape)[..., : classes + 1]
+
+
+def band_statistics(features: Features, segments: Sequence[Segment]) -> tuple[Any, Any]:
+    """Each band's mean and standard deviation over the segments, digital silence left out."""
+    count = total = squares = np.zeros(features.front_end.mel_bands)
+    for segment in segments:
+        for block in features.blocks(*segment):
+            live = block > features.front_end.silence + 0.1
+            values = np.where(live, block, 0)
+            count, total = count + live.sum(axis=0), total + values.sum(axis=0, dtype=np.float64)
+            squares = squares + np.square(values).sum(axis=0, dtype=np.float64)
+    mean = np.where(count, total / np.maximum(count, 1), features.front_end.silence)
+    return mean, np.sqrt(np.maximum(squares / np.maximum(count, 1) - mean**2, 0.01))
