@@ -1,0 +1,111 @@
+"""Detections as tables for a corpus, or as a file per recording for Audacity and Raven."""
+
+import csv
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TextIO
+
+from sed_tf.errors import SedError
+from sed_tf.events import Event
+from sed_tf.labels.tables import FORMULA
+
+FORMATS = ("tsv", "csv", "jsonl", "audacity", "raven")
+COLUMNS = ("filename", "onset", "offset", "event_label", "confidence")
+_TABLES = {".tsv": "tsv", ".txt": "tsv", ".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+_ENDINGS = {"audacity": ".detections.txt", "raven": ".detections.selections.txt"}
+_RAVEN = (
+    "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)"
+    "\tConfidence\tAnnotation\n"
+)
+
+
+def format_for(path: Path) -> str:
+    """The table format that a file's extension asks for."""
+    if path.suffix.lower() not in _TABLES:
+        raise SedError(
+            f"{path}: the extension names no format; end it in .tsv, .csv or .jsonl, "
+            "or give --format"
+        )
+    return _TABLES[path.suffix.lower()]
+
+
+def detection_name(name: str, format: str) -> str:
+    """The file for one recording's detections. It keeps the extension, so no two collide."""
+    return name + _ENDINGS[format]
+
+
+def _cells(event: Event) -> list[str]:
+    confidence = "" if event.confidence is None else f"{event.confidence:.3f}"
+    return [f"{event.onset:.6f}", f"{event.offset:.6f}", event.label, confidence]
+
+
+def _rows(recordings: Iterable[tuple[str, Iterable[Event]]]) -> Iterator[list[str]]:
+    for name, events in recordings:
+        empty = True
+        for event in events:
+            empty = False
+            yield [name, *_cells(event)]
+        if empty:
+            yield [name, "", "", "", ""]
+
+
+def write_table(
+    stream: TextIO,
+    recordings: Iterable[tuple[str, Iterable[Event]]],
+    format: str,
+    confidence: bool = True,
+) -> None:
+    """Write tsv, csv or jsonl as the events come. A recording with none gets its name alone."""
+    header = COLUMNS if confidence else COLUMNS[:-1]
+    if format == "jsonl":
+        for row in _rows(recordings):
+            item = {
+                key: text if key in ("filename", "event_label") else float(text)
+                for key, text in zip(header, row, strict=False)
+                if text
+            }
+            stream.write(json.dumps(item, ensure_ascii=False) + "\n")
+        return
+    writer = csv.writer(stream, delimiter={"tsv": "\t", "csv": ","}[format], lineterminator="\n")
+    writer.writerow(header)
+    for row in _rows(recordings):
+        if format == "csv":
+            row = ["'" + text if FORMULA.match(text) else text for text in row]
+        writer.writerow(row[: len(header)])
+
+
+def write_recording(
+    stream: TextIO, name: str, events: Iterable[Event], format: str, max_hz: float
+) -> None:
+    """Write an Audacity label track, or a Raven table whose boxes reach from 0 to `max_hz`.
+
+    The file's name says which recording it is for, so `name` is not written.
+    """
+    if format == "raven":
+        stream.write(_RAVEN)
+    for count, (onset, offset, label, confidence) in enumerate(map(_cells, events), 1):
+        if format == "raven":
+            box = f"{count}\tSpectrogram 1\t1\t{onset}\t{offset}\t0.0\t{max_hz:.1f}"
+            stream.write(f"{box}\t{confidence}\t{label}\n")
+        else:
+            stream.write(f"{onset}\t{offset}\t{label}\n")
+
+
+def is_detections(path: Path) -> bool:
+    """Whether a file has the name or the exact columns that these writers give detections."""
+    if not path.is_file():
+        return False
+    if path.name.endswith(tuple(_ENDINGS.values())):
+        return True
+    with path.open("rb") as file:
+        line = file.readline(65536).rstrip(b"\r\n")
+        if not line.startswith(b'{"filename": '):
+            return line in (separator.join(COLUMNS).encode() for separator in "\t,")
+        # Recordings with no events do not show the columns, so look at the first that has one.
+        while line and b'", "' not in line:
+            line = file.readline(65536)
+    try:
+        return not line or tuple(json.loads(line)) == COLUMNS
+    except (ValueError, TypeError, RecursionError):
+        return False
