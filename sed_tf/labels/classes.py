@@ -4,7 +4,7 @@ import logging
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from sed_tf.errors import SedError
@@ -39,6 +39,14 @@ def _pairs(label_map: str) -> list[tuple[str, list[str]]]:
     return [(table.where(line), row + [""] * (len(row) == 1)) for line, row in table.rows]
 
 
+def case_twins(names: Iterable[str]) -> str:
+    """The names that differ only in case, listed for a message."""
+    spellings = defaultdict(set)
+    for name in names:
+        spellings[name.lower()].add(name)
+    return listed(sorted(" and ".join(sorted(s)) for s in spellings.values() if len(s) > 1))
+
+
 def renames(classes: Collection[str], options: LabelOptions, source: object) -> dict[str, str]:
     """The final name of each class, which is empty if the class is dropped."""
     fold = str.lower if options.label_case == "lower" else str
@@ -52,13 +60,9 @@ def renames(classes: Collection[str], options: LabelOptions, source: object) -> 
     if unused := sorted(mapping.keys() - {"*", *map(fold, classes)}):
         log.warning("%s: has no class that --label_map calls %s", source, listed(unused))
     final = {name: mapping.get(fold(name), mapping.get("*", fold(name))) for name in classes}
-    spellings = defaultdict(set)
-    for name in final.values():
-        spellings[name.lower()].add(name)
-    twins = sorted(" and ".join(sorted(names)) for names in spellings.values() if len(names) > 1)
-    if twins and options.label_case == "ask":
+    if options.label_case == "ask" and (twins := case_twins(final.values())):
         raise SedError(
-            f"{source}: classes differ only in case ({listed(twins)}); merge them with "
+            f"{source}: classes differ only in case ({twins}); merge them with "
             "--label_case=lower or --label_map, or keep them apart with --label_case=keep"
         )
     return final

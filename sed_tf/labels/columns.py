@@ -10,7 +10,7 @@ from sed_tf.errors import SedError
 from sed_tf.events import Event
 from sed_tf.labels.names import is_audio_name, listed
 from sed_tf.labels.options import LabelOptions
-from sed_tf.labels.sheet import OWN, Sheet
+from sed_tf.labels.sheet import OWN, Sheet, class_name
 from sed_tf.labels.tables import (
     CONTEXT_HEADINGS,
     FILE_HEADINGS,
@@ -75,7 +75,8 @@ def chosen(table: Table, options: LabelOptions, flag: str) -> int | None:
         return None
     column = table.column([name])
     if column is None and table.rows:
-        raise SedError(f"{table.path}: has no column {name!r} for --{flag}; {table.describe()}")
+        error = NotLabels if flag == "onset_column" else SedError
+        raise error(f"{table.path}: has no column {name!r} for --{flag}; {table.describe()}")
     return column
 
 
@@ -145,8 +146,9 @@ def read_rows(table: Table, at: Layout, options: LabelOptions) -> Sheet:
         sheet.mention(OWN, str(table.path))
     check_widths(table)
     times = (at.onset, at.second)
-    check_decimal_marks(table.path, ((n, cell(row, i)) for n, row in table.rows for i in times))
     units = [heading(cell(table.header, i))[1] or UNITS[options.time_unit] for i in times]
+    cells = ((line, cell(row, i)) for line, row in table.rows for i in times)
+    check_decimal_marks(table.path, cells, min(units))
     for line, row in table.rows:
         where, name, label = table.where(line), cell(row, at.file), cell(row, at.label)
         first, second = cell(row, at.onset), cell(row, at.second)
@@ -155,7 +157,9 @@ def read_rows(table: Table, at: Layout, options: LabelOptions) -> Sheet:
             if empty:
                 continue
             raise SedError(f"{where}: the file name is missing; give one in every row")
-        sheet.mention(name, where, cell(row, at.context))
+        if not label and row[0].lower().rstrip("s:") == "total":
+            continue
+        sheet.mention(name, where, class_name(cell(row, at.context)))
         if empty:
             continue
         onset = parse_seconds(first, where, units[0])

@@ -46,7 +46,12 @@ def _sheets(source: Path, options: LabelOptions, index: NameIndex | None = None)
         raise SedError(f"{source}: does not exist; give a label file or a folder of them")
     if not source.is_dir():
         return [files.read(source, options)]
-    found = files.find(source, options)
+
+    def has_recording(path: Path) -> bool:
+        name = files.recording_name(_relative(path, source))
+        return bool(index and index.find(name, str(path)))
+
+    found = [p for p in files.find(source, options) if not files.is_other(p) or has_recording(p)]
     detections = dict.fromkeys(filter(is_detections, found))
     sheets, others = [], []
     for path in (path for path in found if path not in detections):
@@ -54,8 +59,7 @@ def _sheets(source: Path, options: LabelOptions, index: NameIndex | None = None)
             sheets.append(files.read(path, options))
         except NotLabels as error:
             # A text file named after a recording was meant as its labels. JSON is often metadata.
-            name = files.recording_name(_relative(path, source))
-            if index and path.suffix.lower() != ".json" and index.find(name, str(path)):
+            if path.suffix.lower() != ".json" and has_recording(path):
                 raise
             others.append(error)
     if not sheets and index is None:
@@ -115,6 +119,7 @@ def read_labels(path: Path, options: LabelOptions = _DEFAULTS) -> Labels:
         written.append((next(filter(None, found), names[0]), sheet, OWN))
     labels = _gather(written)
     labels.spans = coverage.read_spans(options, NameIndex(labels.events), {})
+    labels.events.update({name: [] for name in labels.spans if name not in labels.events})
     if options.label_case == "ask" and all(is_detections(sheet.path) for sheet in sheets):
         options = options.replace(label_case="keep")  # A model's classes were settled in training.
     return _finish(labels, options, path)
@@ -139,9 +144,12 @@ def _match(
     # Names in one pool come from one scheme, so two folders in it are two recordings.
     pools: dict[object, dict[str, str]] = defaultdict(dict)
     wanted = []
+    one_folder = len({sheet.path.parent for sheet in sheets}) == 1
     for sheet in sheets:
         full = os.path.abspath(sheet.path)  # noqa: PTH100
         relative = full[len(root) :] if full.startswith(root) else _relative(sheet.path, source)
+        if one_folder and not index.has_folder(sheet.path.parent.name):
+            relative = sheet.path.name  # A folder that holds all the labels may have any name.
         for written, (_, where) in sheet.ends.items():
             names = _spellings(sheet, written, relative, index)
             name = next((n for n in names[:-1] if index.find(n, where)), names[-1])

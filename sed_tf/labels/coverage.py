@@ -55,13 +55,20 @@ def check_crowding(events: list[Event], where: str, name: str, seconds: float) -
 def read_spans(
     options: LabelOptions, index: NameIndex, durations: Mapping[str, float]
 ) -> dict[str, list[Span]]:
-    """Labelled spans by recording, sorted and merged, and clipped where the duration is known."""
+    """Labelled spans by recording, sorted and merged, and clipped where the duration is known.
+
+    With no durations there is no audio to check names by, so a name that is new is kept.
+    """
     if not options.spans:
         return {}
     path = Path(options.spans)
     rows = read_table(path, {"filename": FILE_HEADINGS, "onset": ONSETS, "offset": OFFSETS})
     check_decimal_marks(path, ((n, row[key]) for n, row in rows for key in ("onset", "offset")))
-    names = index.match(path, {row["filename"]: f"{path}, line {n}" for n, row in rows})
+    written = {row["filename"]: f"{path}, line {n}" for n, row in rows}
+    names = index.find_all(written)
+    if names and not durations:
+        names = {name: names.get(name, name) for name in written}
+    index.report(path, [name for name in written if name not in names], bool(names))
     found = []
     for line, row in rows:
         where = f"{path}, line {line}"

@@ -11,7 +11,7 @@ from sed_tf.labels.sheet import Sheet
 _SUFFIXES = r"\.(txt|tsv|csv|ann|lab|textgrid|jsonl?)$"
 _LABEL_FILE = re.compile(_SUFFIXES, re.IGNORECASE)
 _OTHER_FILE = re.compile(
-    r"[.~]|(read_?me|licen[cs]e|eula|changelog|citation|credits)\b"
+    r"(read_?me|licen[cs]e|eula|changelog|citation|credits)\b"
     r"|(config|splits?|folds?|spans|(.*_)?durations|classes|notes)\.\w+$",
     re.IGNORECASE,
 )
@@ -41,10 +41,15 @@ def find(folder: Path, options: LabelOptions) -> list[Path]:
             Path(parent, name)
             for name in sorted(names)
             if _LABEL_FILE.search(name)
-            and not _OTHER_FILE.match(name)
+            and not name.startswith((".", "~$"))
             and f"{real}{os.sep}{name}" not in settings
         ]
     return found
+
+
+def is_other(path: Path) -> bool:
+    """Whether a file has a name that corpora give to something other than labels."""
+    return bool(_OTHER_FILE.match(path.name))
 
 
 def read(path: Path, options: LabelOptions) -> Sheet:

@@ -13,7 +13,7 @@ from sed_tf.labels.columns import Layout, chosen, read_rows
 from sed_tf.labels.names import is_audio_name
 from sed_tf.labels.options import LabelOptions
 from sed_tf.labels.sheet import Sheet
-from sed_tf.labels.tables import NotLabels, Row, Table, numbers_in
+from sed_tf.labels.tables import NotLabels, Table, cell, numbers_in
 from sed_tf.labels.times import number
 
 # Durations soon fall below their onsets, so this many rows where none does are offsets.
@@ -49,7 +49,7 @@ def _layout(table: Table, options: LabelOptions) -> Layout:
     tut = named and onset == 2
     usual = tut or (onset == named and len(widest) <= onset + 3)
     if not usual and given["label"] is None:
-        raise SedError(
+        raise NotLabels(
             f"{table.where(line)}: has {len(widest)} columns and no header to explain them; add "
             "one, or number them with --label_column, --onset_column, --offset_column and "
             "--file_column"
@@ -59,9 +59,12 @@ def _layout(table: Table, options: LabelOptions) -> Layout:
     return found._replace(is_duration=options.second_time == "duration", **columns)
 
 
-def _is_title(item: Row) -> bool:
-    row = item[1]
-    return not is_audio_name(row[0]) and (len(row) == 1 or number(row[0]) is None)
+def _is_title(row: list[str], at: Layout) -> bool:
+    """Whether a row above the data is no event, not even one with a mistyped time."""
+    if is_audio_name(row[0]) or number(row[0]) is not None:
+        return False
+    times = numbers_in([cell(row, at.onset), cell(row, at.second)])
+    return times == 0 or (times == 1 and len(row) < 3)
 
 
 def read(table: Table, options: LabelOptions) -> Sheet:
@@ -74,11 +77,7 @@ def read(table: Table, options: LabelOptions) -> Sheet:
         end = (_first_time(table) or 0) + 2
         table.rows = [(line, [*row[:end], " ".join(row[end:])]) for line, row in table.rows]
     at = _layout(table, options)
-    titles = itertools.takewhile(
-        lambda item: _is_title(item) and not numbers_in(item[1][at.onset : at.second + 1][:2]) > 1,
-        table.rows,
-    )
-    table.rows = table.rows[len(list(titles)) :]
+    table.rows = list(itertools.dropwhile(lambda item: _is_title(item[1], at), table.rows))
     sheet = read_rows(table, at, options)
     in_doubt = table.separator == "," and at.file is None and len(table.rows) < _CONVINCING_ROWS
     if in_doubt and options.second_time == "ask":

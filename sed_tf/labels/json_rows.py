@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 from typing import Any
 
-from sed_tf.errors import SedError
 from sed_tf.labels.tables import NotLabels, Table
 
 Objects = list[tuple[int, dict[str, Any]]]
@@ -24,7 +23,7 @@ def parse(path: Path, text: str) -> Objects:
             at, line = end, line + text.count("\n", at, end)
     except (ValueError, RecursionError) as error:
         line, cause = getattr(error, "lineno", line), getattr(error, "msg", "too deep or long")
-        raise SedError(
+        raise NotLabels(
             f"{path}, line {line}: is not valid JSON ({cause}); export it again"
         ) from None
     if not all(isinstance(value, dict) for _, value in values):

@@ -97,7 +97,7 @@ def read(path: Path, tasks: list[Json], options: LabelOptions) -> Sheet:
     if not found:
         whose = f" by --annotator={options.annotator}" if options.annotator else ""
         raise SedError(f"{path}: has no finished annotation{whose}; export labelled tasks")
-    results = (a.get("result") for _, annotations in found.values() for a in annotations)
-    if any(results) and not any(sheet.events.values()):
+    tagged = [a for _, annotations in found.values() for a in annotations if a.get("result")]
+    if tagged and not any(_events(annotation, where) for annotation in tagged):
         raise NotLabels(f"{path}: tags whole clips, with no times; label regions of the audio")
     return sheet

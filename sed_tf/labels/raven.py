@@ -9,10 +9,12 @@ from sed_tf.labels.sheet import OWN, Sheet
 from sed_tf.labels.tables import Row, Table, cell, check_widths
 from sed_tf.labels.times import check_decimal_marks, number, parse_seconds
 
+_BEGINS = ("begin file", "begin path")
+
 
 def is_raven(table: Table) -> bool:
     """Whether the header is a selection table's."""
-    own = ("selection", "view", "begin file", "begin path", "file offset")
+    own = ("selection", "view", *_BEGINS, "file offset")
     return all(map(table.columns, (own, ["begin time"], ["end time", "delta time"])))
 
 
@@ -37,7 +39,7 @@ def read(table: Table, options: LabelOptions) -> Sheet:
     check_widths(table)
     at = columns.layout(table, options.replace(second_time="offset"))
     path, shift = table.column(["begin path"]), table.column(["file offset"])
-    if not options.file_column and (named := table.columns(["begin file", "begin path"])):
+    if not options.file_column and (named := table.columns(_BEGINS)):
         at = at._replace(file=named[0])
     rows = _selections(table, at)
     times = (at.onset, at.second, shift)
@@ -74,9 +76,6 @@ def read(table: Table, options: LabelOptions) -> Sheet:
         confidence = number(cell(row, at.confidence))
         sheet.add(name, where, Event(onset, offset, cell(row, at.label), confidence))
     return sheet
-
-
-_BEGINS = ("begin file", "begin path")
 
 
 def _moved(row: list[str], onset: int, shift: int) -> bool:

@@ -1,5 +1,6 @@
 """Tables about whole recordings: splits, folds and durations."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Collection
@@ -7,10 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sed_tf.errors import SedError
+from sed_tf.labels.classes import case_twins
 from sed_tf.labels.names import NameIndex
+from sed_tf.labels.sheet import class_name
 from sed_tf.labels.tables import CONTEXT_HEADINGS, FILE_HEADINGS, heading, load, read_table
 from sed_tf.labels.times import check_decimal_marks, parse_seconds
 
+log = logging.getLogger(__name__)
 _SPLITS = {
     "": "",
     **dict.fromkeys(("train", "training"), "train"),
@@ -61,7 +65,10 @@ def read_splits(path: Path, names: Collection[str]) -> dict[str, Assignment]:
             raise SedError(f"{where}: {row['split']!r} is not a split; write train, val or test")
         row["split"] = _SPLITS[row["split"].lower()]
         for key in (key for key in optional if row[key]):
-            _assign(fields[key], name, row[key], key, where)
+            _assign(fields[key], name, class_name(row[key]), key, where)
+    for key in ("context", "group"):
+        if twins := case_twins(fields[key].values()):
+            log.warning("%s: these are taken as different %ss: %s", path, key, twins)
     return {
         name: Assignment(*(values.get(name, "") for values in fields.values()))
         for name, _, _ in matched

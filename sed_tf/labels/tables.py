@@ -39,11 +39,11 @@ def read_text(path: Path) -> str:
     if not path.exists() or path.is_dir():
         cause = "is a folder" if path.is_dir() else "does not exist"
         raise SedError(f"{path}: {cause}; give the path of a file")
+    size = path.stat().st_size
     with path.open("rb") as file:
         # The size on disk refuses at once; the bounded read covers pipes.
-        large = path.stat().st_size > MAX_BYTES
-        data = b"" if large else file.read(MAX_BYTES + 1 if path.is_fifo() else -1)
-    if large or len(data) > MAX_BYTES:
+        data = b"" if size > MAX_BYTES else file.read(size if path.is_file() else MAX_BYTES + 1)
+    if max(size, len(data)) > MAX_BYTES:
         raise SedError(f"{path}: is over the limit of {MAX_BYTES // 10**6} MB; split it")
     # Label files hold too little prose to judge by, so sample next to none of it: the first
     # of these encodings that is valid wins.
@@ -57,8 +57,8 @@ def read_text(path: Path) -> str:
     ).best()
     if match is None or "\0" in (text := str(match)):
         raise NotLabels(
-            f"{path}: is not text in UTF-8, Windows-1252 or UTF-16 with a byte-order mark; "
-            "save it as UTF-8 text (from a spreadsheet, as CSV)"
+            f"{path}: holds NUL or other bytes that are not text in UTF-8, Windows-1252 or UTF-16 "
+            "with a byte-order mark; save it as UTF-8 text (from a spreadsheet, as CSV)"
         )
     # Files that were joined together have byte-order marks in the middle.
     return re.sub(r"\r+\n?", "\n", text).replace("\ufeff", "").rstrip("\x1a")
@@ -186,6 +186,8 @@ def _header_index(rows: list[Row], known: Collection[str]) -> int | None:
 
 
 def _is_comment(row: list[str]) -> bool:
+    if len(row) == 1 and re.fullmatch(r"```\w*|[-=_*]{3,}", row[0]):
+        return True  # A rule, or the fence around pasted text.
     return row[0].startswith("#") and not is_audio_name(row[0]) and numbers_in(row[1:]) < 2
 
 
@@ -227,7 +229,8 @@ def read_table(
 ) -> list[tuple[int, dict[str, str]]]:
     """Each row's line number and cells, by canonical column. An absent optional cell is empty.
 
-    The mappings give each canonical column's other accepted headings, best first.
+    The mappings give each canonical column's other accepted headings, best first. Times under a
+    heading such as `onset (ms)` come back in seconds.
     """
     spellings = {name: (name, *others) for name, others in {**required, **optional}.items()}
     table = load(path, itertools.chain(*spellings.values()))
@@ -240,4 +243,9 @@ def read_table(
             f"{path}: has no {missing[0]} column ({found}); head the columns {', '.join(required)}"
         )
     check_widths(table)
+    for i in {i for i in columns.values() if i is not None}:
+        if (unit := heading(table.header[i])[1]) and unit != 1:
+            for _, row in table.rows:
+                if (value := number(cell(row, i), unit)) is not None:
+                    row[i] = f"{value:.9f}"
     return [(n, {name: cell(row, i) for name, i in columns.items()}) for n, row in table.rows]

@@ -1,6 +1,7 @@
 """Times as people write them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from sed_tf.errors import SedError
@@ -22,7 +23,7 @@ MAX_SECONDS = 1e9
 def number(text: str, unit: float = 1.0) -> float | None:
     """The value of a number or clock time, or None. `unit` scales a bare number."""
     if not _NUMBER.fullmatch(text):
-        text = " ".join(text.lower().replace("−", "-").split())
+        text = " ".join(unicodedata.normalize("NFKC", text).lower().replace("−", "-").split())
         if clock := _CLOCK.fullmatch(text):
             minutes = int(clock[1] or 0) * 60 + int(clock[2])
             return round(minutes * 60 + float(clock[3].replace(",", ".")), 9)
@@ -50,19 +51,23 @@ def parse_seconds(text: str, where: str, unit: float = 1.0) -> float:
     return value + 0.0  # Turns -0.0 into 0.0.
 
 
-def check_decimal_marks(path: object, cells: Iterable[tuple[int, str]]) -> None:
-    """Refuse `1,234` where other times have a decimal point, and `1.234` beside decimal commas."""
+def check_decimal_marks(path: object, cells: Iterable[tuple[int, str]], unit: float = 1.0) -> None:
+    """Refuse `1,234` or `1.234` where the file gives reason to think that it means thousands."""
+    has_decimals = False
     seen: dict[str, str] = {}
     doubtful: dict[str, tuple[int, str]] = {}
     for line, text in cells:
         if (at := max(text.rfind("."), text.rfind(","))) >= 0:
             seen.setdefault(text[at], text)
-            if text[at] not in doubtful and _EITHER.fullmatch(text):
-                doubtful[text[at]] = line, text
+            if _EITHER.fullmatch(text):
+                doubtful.setdefault(text[at], (line, text))
+            else:
+                has_decimals = True
     for mark, other in (",.", ".,"):
-        if mark in doubtful and other in seen:
+        if mark in doubtful and (other in seen or (unit < 1 and not has_decimals)):
             line, text = doubtful[mark]
+            reason = f"also has {seen[other]}" if other in seen else "is in milliseconds"
             raise SedError(
-                f"{path}, line {line}: {text} may be decimals or thousands, as the file also has "
-                f"{seen[other]}; save it with one decimal mark and no thousands separators"
+                f"{path}, line {line}: {text} may be decimals or thousands, as the file "
+                f"{reason}; save it with one decimal mark and no thousands separators"
             )
