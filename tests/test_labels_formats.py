@@ -143,6 +143,7 @@ def test_what_is_ambiguous_names_the_flag_that_settles_it(read, text, message, o
 @pytest.mark.parametrize(
     "text, message",
     [
+        ("0\t1\ta\n#VALUE!\t3\tb\n", "line 2: '#VALUE!' is not a time"),
         ("O.5\t1\ta\n2\t3\tb\n", "line 1: 'O.5' is not a time"),
         (HEADER + "a.wav\t-1\t1\ta\n", "line 2.*negative"),
         (HEADER + "a.wav\t0\tinf\ta\n", "line 2.*not a time"),

@@ -188,6 +188,8 @@ def _header_index(rows: list[Row], known: Collection[str]) -> int | None:
 def _is_comment(row: list[str]) -> bool:
     if len(row) == 1 and re.fullmatch(r"```\w*|[-=_*]{3,}", row[0]):
         return True  # A rule, or the fence around pasted text.
+    if re.fullmatch(r"#([A-Z/0]+[!?]|N/A|#+)", row[0]) and len(row) > 1:
+        return False  # A spreadsheet's error value, in a row of data.
     return row[0].startswith("#") and not is_audio_name(row[0]) and numbers_in(row[1:]) < 2
 
 
