@@ -2,7 +2,7 @@
 
 - Frames are those of `sed_tf.events.to_roll`.
 - A block holds the frames whose centres lie in one second. An item's last block may be short.
-- A segment is active if an event overlaps it at all, as in sed_eval.
+- A segment is active if an event overlaps it at all. As in sed_eval, durations play no part.
 - A cell that is empty in both reference and estimate has an F1 of 1.
 
 Cells are counted in runs over which nothing changes, so a finer grid costs nothing.
@@ -44,11 +44,9 @@ def compare_frames(
     return _compare(pair, frames), _compare([on_blocks(events) for events in pair], blocks)
 
 
-def compare_segments(
-    reference: Events, estimate: Events, durations: np.ndarray, seconds: float
-) -> Grid:
-    """The comparison by segments."""
-    segments = np.ceil(durations / seconds).astype(np.int64)
+def compare_segments(reference: Events, estimate: Events, ends: np.ndarray, seconds: float) -> Grid:
+    """The comparison by segments, given each item's last offset."""
+    segments = np.ceil(ends / seconds).astype(np.int64)
 
     def on_segments(events: Events) -> Events:
         onsets, offsets = events.times.T / seconds

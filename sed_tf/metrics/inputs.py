@@ -40,6 +40,9 @@ class ScoreOptions(Settings):
     )
 
 
+DEFAULTS = ScoreOptions()
+
+
 class Events(NamedTuple):
     """The events of all items, a row each."""
 

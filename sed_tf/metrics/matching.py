@@ -5,13 +5,15 @@ collar or `offset_ratio` of the reference's length. Hits are a largest set of fi
 class. Leftovers that fit but differ in class pair up, in the order given, as substitutions.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from sed_tf.metrics.inputs import Counts, Events, ScoreOptions
+from sed_tf.metrics.inputs import DEFAULTS, Counts, Events, ScoreOptions
 
 
 def count_hits(
-    reference: np.ndarray, estimate: np.ndarray, options: ScoreOptions = ScoreOptions()
+    reference: np.ndarray, estimate: np.ndarray, options: ScoreOptions = DEFAULTS
 ) -> int:
     """Hits among one class's events, each side given as onsets and offsets [events, 2].
 
@@ -35,7 +37,7 @@ def compare_events(reference: Events, estimate: Events, options: ScoreOptions) -
     errors = np.r_[missed, extra]
     left = missed[rows] * extra[columns] > 0
     # A substitution is one error, not a miss and a false alarm.
-    errors[list(_first_come(rows[left], columns[left]))] = 0
+    errors[list(_first_come(_choices(_ordered(rows[left], columns[left]))).values())] = 0
     item, label = np.r_[reference.item, estimate.item], np.r_[reference.label, estimate.label]
     return {
         "reference": Counts(reference.item, np.ones_like(missed), reference.label),
@@ -67,15 +69,24 @@ def _fitting(
     return rows[fits], columns[fits]
 
 
-def _first_come(rows: np.ndarray, columns: np.ndarray) -> dict[int, int]:
-    """Each row in turn takes its first free column."""
-    taken: set[int] = set()
-    pairs: dict[int, int] = {}
-    for row, column in sorted(zip(rows.tolist(), columns.tolist(), strict=True)):
-        if row not in pairs and column not in taken:
-            pairs[row] = column
-            taken.add(column)
-    return pairs
+def _choices(pairs: Iterable[tuple[int, int]]) -> dict[int, list[int]]:
+    choices: dict[int, list[int]] = {}
+    for chooser, choice in pairs:
+        choices.setdefault(chooser, []).append(choice)
+    return choices
+
+
+def _first_come(choices: dict[int, list[int]]) -> dict[int, int]:
+    """Each chooser in turn takes its first free choice. The result is choice -> chooser."""
+    taken: dict[int, int] = {}
+    for chooser, wanted in choices.items():
+        if free := [choice for choice in wanted if choice not in taken]:
+            taken[free[0]] = chooser
+    return taken
+
+
+def _ordered(rows: np.ndarray, columns: np.ndarray) -> list[tuple[int, int]]:
+    return sorted(zip(rows.tolist(), columns.tolist(), strict=True))
 
 
 def _match(rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -83,34 +94,31 @@ def _match(rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarra
     alone = (np.bincount(rows)[rows] == 1) & (np.bincount(columns)[columns] == 1)
     if alone.all():
         return rows, columns
-    choices: dict[int, list[int]] = {}
-    for row, column in zip(rows[~alone].tolist(), columns[~alone].tolist(), strict=True):
-        choices.setdefault(row, []).append(column)
-    column_of = _first_come(rows[~alone], columns[~alone])
+    # Ties decide what is left for substitutions, so let the estimates choose, as sed_eval does.
+    choices = _choices((column, row) for row, column in _ordered(rows[~alone], columns[~alone]))
+    column_of = _first_come(choices)
     row_of = {column: row for row, column in column_of.items()}
     came_from: dict[int, int] = {}
-    for start in [row for row in choices if row not in column_of]:
-        free = _find_free(start, choices, row_of, came_from)
-        if free is not None:
-            # Columns that a failed search reached stay dead ends until the pairs change.
+    for start in [column for column in choices if column not in row_of]:
+        # Rows that a failed search reached stay dead ends until the pairs change.
+        if (free := _find_free(start, choices, column_of, came_from)) is not None:
             while free is not None:
-                row = row_of[free] = came_from[free]
-                column_of[row], free = free, column_of.get(row)
+                column = column_of[free] = came_from[free]
+                row_of[column], free = free, row_of.get(column)
             came_from = {}
-    extra = np.array(list(column_of.items()))
-    return np.r_[rows[alone], extra[:, 0]], np.r_[columns[alone], extra[:, 1]]
+    return np.r_[rows[alone], list(column_of)], np.r_[columns[alone], list(column_of.values())]
 
 
 def _find_free(
-    start: int, choices: dict[int, list[int]], row_of: dict[int, int], came_from: dict[int, int]
+    start: int, choices: dict[int, list[int]], column_of: dict[int, int], came_from: dict[int, int]
 ) -> int | None:
     """The end of an augmenting path, found breadth first. The path is left in `came_from`."""
     queue = [start]
-    for row in queue:
-        for column in choices[row]:
-            if column not in came_from:
-                came_from[column] = row
-                if column not in row_of:
-                    return column
-                queue.append(row_of[column])
+    for column in queue:
+        for row in choices[column]:
+            if row not in came_from:
+                came_from[row] = column
+                if row not in column_of:
+                    return row
+                queue.append(column_of[row])
     return None

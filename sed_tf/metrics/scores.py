@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sed_tf.metrics.grid import Grid, compare_frames, compare_segments
-from sed_tf.metrics.inputs import Counts, Events, Scored, ScoreOptions, class_names
+from sed_tf.metrics.inputs import DEFAULTS, Counts, Events, Scored, ScoreOptions, class_names
 from sed_tf.metrics.matching import compare_events
 from sed_tf.metrics.probabilities import Tracks, ranked
 from sed_tf.metrics.psds import SCENARIOS, Psds
@@ -29,7 +29,7 @@ def score(
     items: Sequence[Scored],
     classes: Sequence[str],
     hop_seconds: float,
-    options: ScoreOptions = ScoreOptions(),
+    options: ScoreOptions = DEFAULTS,
 ) -> dict[str, Any]:
     """Every score, ready for JSON. `classes` names the columns of the probabilities."""
     names = class_names(items, classes)
@@ -46,7 +46,7 @@ def score(
     counts: dict[str, dict[str, Counts]] = {
         "frame": frames.counts,
         "block": blocks.counts,
-        "segment": compare_segments(reference, estimate, durations, options.segment_seconds).counts,
+        "segment": compare_segments(reference, estimate, latest, options.segment_seconds).counts,
         "event": compare_events(reference, estimate, options),
     }
 
