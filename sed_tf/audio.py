@@ -56,7 +56,9 @@ def find_audio(folder: Path) -> dict[str, Path]:
             if not name.startswith(".") and path.suffix.lower() in suffixes:
                 found[(relative / name).as_posix()] = path
     if not found:
-        raise SedError(f"{folder}: no recordings here; give a folder of WAV, FLAC, MP3 or M4A files")
+        raise SedError(
+            f"{folder}: no recordings here; give a folder of WAV, FLAC, MP3 or M4A files"
+        )
     return dict(sorted(found.items()))
 
 

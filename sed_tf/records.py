@@ -34,20 +34,24 @@ SPLITS = ("train", "val", "test")
 
 @dataclasses.dataclass(frozen=True)
 class Recording:
-    """One recording. `parts` gives each split's stretch of it in seconds."""
+    """One recording.
+
+    `spans` are its labelled stretches and `parts` each split's stretch, in seconds. `stamp` changes
+    with the file, and `key`, which names the shards, with anything in them.
+    """
 
     name: str
-    key: str
+    stamp: str
     content_hash: str
     duration: float
-    sample_rate: int
-    frames: int
-    shard_bytes: list[int]
     events: list[Event]
     spans: list[Span]
     context: str = ""
     group: str = ""
     parts: dict[str, Span] = dataclasses.field(default_factory=dict)
+    key: str = ""
+    frames: int = 0
+    shard_bytes: list[int] = dataclasses.field(default_factory=list)
 
 
 class Segment(NamedTuple):
@@ -98,7 +102,8 @@ class Features:
     front_end: FrontEnd
     classes: list[str]
     recordings: list[Recording]
-    audio_folder: str = ""
+    audio_folder: str
+    split_seed: int
 
     @classmethod
     def load(cls, folder: str | Path) -> "Features":
@@ -112,6 +117,7 @@ class Features:
                 manifest["classes"],
                 [Recording(**entry) for entry in manifest["recordings"]],
                 manifest["audio_folder"],
+                manifest["split_seed"],
             )
 
     def save(self) -> None:
@@ -120,6 +126,7 @@ class Features:
             "front_end": vars(self.front_end),
             "classes": self.classes,
             "audio_folder": self.audio_folder,
+            "split_seed": self.split_seed,
             "recordings": [
                 vars(recording) | {"events": [event[:3] for event in recording.events]}
                 for recording in self.recordings
@@ -184,7 +191,10 @@ def write_shard(path: Path, log_mel: np.ndarray, roll: np.ndarray, weights: np.n
         for first in range(0, len(log_mel), CHUNK_FRAMES):
             entries = []
             # The log-mels go last, where `read_shard` finds them by their size.
-            for name, array in ((b"labels", labels), (b"log_mel", log_mel.astype("<f4", copy=False))):
+            for name, array in (
+                (b"labels", labels),
+                (b"log_mel", log_mel.astype("<f4", copy=False)),
+            ):
                 value = _field(1, *_field(1, array[first : first + CHUNK_FRAMES].tobytes()))
                 entries += _field(1, *_field(1, name), *_field(2, *value))
             example = b"".join(_field(1, *entries))
@@ -223,13 +233,21 @@ def read_shards(paths: Any, bands: int, classes: int) -> tuple[Any, Any]:
 
 
 def unpack_labels(packed: Any, classes: int) -> Any:
-    """With tf ops: label bytes [..., bytes] as float32 [..., classes + 1], the weight last."""
+    """With tf ops: label bytes [..., bytes] as float32 targets [..., classes]."""
     import tensorflow as tf
 
     bits = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(np.float32)
     unpacked = tf.gather(bits, tf.cast(packed, tf.int32))
-    shape = tf.concat([tf.shape(packed)[:-1], [8 * packed.shape[-1]]], 0)
-    return tf.reshape(unpacked, shape)[..., : classes + 1]
+    return tf.reshape(unpacked, tf.concat([tf.shape(packed)[:-1], [8 * (classes // 8 + 1)]], 0))[
+        ..., :classes
+    ]
+
+
+def unpack_weights(packed: Any, classes: int) -> Any:
+    """With tf ops: whether each frame of label bytes [..., bytes] counts."""
+    import tensorflow as tf
+
+    return tf.bitwise.bitwise_and(packed[..., -1], 128 >> classes % 8) > 0
 
 
 def band_statistics(features: Features, segments: Sequence[Segment]) -> tuple[Any, Any]:

@@ -33,6 +33,10 @@ class Windows(Settings):
     def stride(self) -> int:
         return self.window_frames - self.overlap_frames
 
+    def count(self, frames: int) -> int:
+        """The windows that a recording of at least one frame takes."""
+        return max(-((self.overlap_frames - frames) // self.stride), 1)
+
     def fade_in(self) -> np.ndarray:
         """The later window's share [overlap, 1] of each frame in an overlap."""
         position = np.arange(self.overlap_frames) + 0.5 - EDGE_FRAMES
@@ -45,50 +49,54 @@ def mirror(index, length):  # type: ignore[no-untyped-def]
     return (2 * length - 1 - abs(2 * (index % (2 * length)) - 2 * length + 1)) // 2
 
 
+def _cut(frames: np.ndarray, windows: Windows, first: int, stop: int) -> np.ndarray:
+    starts, size = windows.stride * np.arange(first, stop)[:, None], windows.window_frames
+    return frames[starts + mirror(np.arange(size), np.minimum(len(frames) - starts, size))]
+
+
+def _blend(outputs: np.ndarray, windows: Windows, tail: np.ndarray | None) -> np.ndarray:
+    """Consecutive windows as frames. The last overlap is as the last window alone gives it."""
+    overlap = windows.overlap_frames
+    heads, tails = outputs[:, : windows.stride].copy(), outputs[:, windows.stride :]
+    before = np.concatenate([(heads[0, :overlap] if tail is None else tail)[None], tails[:-1]])
+    heads[:, :overlap] = before + windows.fade_in() * (heads[:, :overlap] - before)
+    return np.concatenate([*heads, tails[-1]])
+
+
 class WindowStream:
-    """Runs the network over one recording's frames as they arrive."""
+    """Runs the network over one recording's frames as they arrive, `batch` windows at a time."""
 
     def __init__(self, predict: Predict, windows: Windows, batch: int = 1) -> None:
         self._predict, self._windows, self._batch = predict, windows, batch
-        self._fade = windows.fade_in()
         self._pending: list[np.ndarray] = []
         self._count = 0
         self._tail: np.ndarray | None = None
 
     def push(self, frames: np.ndarray, last: bool = False) -> Iterator[np.ndarray]:
         """Blocks of the probabilities that are now final."""
-        size, overlap = self._windows.window_frames, self._windows.overlap_frames
-        stride = self._windows.stride
+        stride, overlap = self._windows.stride, self._windows.overlap_frames
         self._pending.append(frames)
         self._count += len(frames)
         if not last and self._count < self._batch * stride + overlap:
             return
         pending, left = np.concatenate(self._pending), self._count
-        count = (left - overlap) // stride
-        if last:
-            count = max(-((overlap - left) // stride), int(self._tail is None and left > 0))
+        count = max(left - overlap, 0) // (stride * self._batch) * self._batch
+        if last and left:
+            count = self._windows.count(left) if self._tail is None or left > overlap else 0
         for first in range(0, count, self._batch):
-            starts = stride * np.arange(first, min(first + self._batch, count))[:, None]
-            index = starts + mirror(np.arange(size), np.minimum(len(pending) - starts, size))
-            block = self._blend(self._predict(pending[index]))[:left]
-            left -= len(block)
-            yield block
+            stop = min(first + self._batch, count)
+            outputs = self._predict(_cut(pending, self._windows, first, stop))
+            blended = _blend(outputs, self._windows, self._tail)
+            block, self._tail = np.split(blended, [len(blended) - overlap])
+            yield block[:left]
+            left = max(left - len(block), 0)
         if last and self._tail is not None:
             yield self._tail[:left]
         self._pending, self._count = [pending[count * stride :]], left
 
-    def _blend(self, windows: np.ndarray) -> np.ndarray:
-        stride, overlap = self._windows.stride, self._windows.overlap_frames
-        heads, tails = windows[:, :stride].copy(), windows[:, stride:]
-        first = heads[0, :overlap] if self._tail is None else self._tail
-        before = np.concatenate([first[None], tails[:-1]])
-        heads[:, :overlap] = before + self._fade * (heads[:, :overlap] - before)
-        self._tail = tails[-1]
-        return heads.reshape(-1, heads.shape[-1])
-
 
 def predict_blocks(
-    predict: Predict, windows: Windows, blocks: Iterable[np.ndarray], batch: int = 16
+    predict: Predict, windows: Windows, blocks: Iterable[np.ndarray], batch: int
 ) -> Iterator[np.ndarray]:
     """Blocks of probabilities for all the blocks of a recording's frames."""
     stream, block = WindowStream(predict, windows, batch), None
@@ -96,3 +104,17 @@ def predict_blocks(
         yield from stream.push(block)
     if block is not None:
         yield from stream.push(block[:0], last=True)
+
+
+def predict_many(
+    predict: Predict, windows: Windows, recordings: Iterable[np.ndarray], batch: int = 64
+) -> Iterator[np.ndarray]:
+    """Probabilities for recordings in memory. Short ones share batches, which Keras needs."""
+    lengths, cuts = [], []
+    for frames in recordings:
+        lengths.append(len(frames))
+        cuts.append(_cut(frames, windows, 0, windows.count(len(frames))))
+    inputs = np.concatenate(cuts)
+    outputs = np.concatenate([predict(inputs[i : i + batch]) for i in range(0, len(inputs), batch)])
+    parts = np.split(outputs, np.cumsum([len(cut) for cut in cuts]))
+    return (_blend(part, windows, None)[:n] for part, n in zip(parts, lengths, strict=False))

@@ -1,0 +1,61 @@
+"""One recording's shards: the work that is done the same way locally and on a cluster."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from sed_tf import audio, records
+from sed_tf.errors import SedError
+from sed_tf.events import to_roll
+from sed_tf.frontend import LogMel
+from sed_tf.records import SHARD_FRAMES, Recording
+
+
+def _regroup(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    pending, count = [], 0
+    for block in blocks:
+        pending.append(block)
+        count += len(block)
+        while count >= SHARD_FRAMES:
+            joined = np.concatenate(pending)
+            yield joined[:SHARD_FRAMES]
+            pending, count = [joined[SHARD_FRAMES:]], count - SHARD_FRAMES
+    if count:
+        yield np.concatenate(pending)
+
+
+def write(
+    out: Path, recording: Recording, blocks: Iterable[np.ndarray], classes: list[str], hop: float
+) -> Recording:
+    """Write log-mel blocks with the recording's labels, and return it with their sizes."""
+    start, sizes = 0, []
+    # A span to the end reaches the last frame even where the header misjudged the length.
+    spans = [
+        records.whole_frames(span, recording.duration, 1 << 62, hop) for span in recording.spans
+    ]
+    for index, log_mel in enumerate(_regroup(blocks)):
+        roll = to_roll(recording.events, classes, len(log_mel), hop, start)
+        weights = np.zeros(len(log_mel), bool)
+        for first, stop in spans:
+            weights[max(first - start, 0) : max(stop - start, 0)] = True
+        path = out / records.shard_name(recording.key, index)
+        sizes.append(records.write_shard(path, log_mel, roll, weights))
+        start += len(log_mel)
+    return dataclasses.replace(recording, frames=start, shard_bytes=sizes)
+
+
+def extract(
+    path: Path, out: Path, recording: Recording, log_mel: LogMel, classes: list[str]
+) -> Recording:
+    """Decode a file into shards, and return the recording with its true length and hash."""
+    info, fingerprint = audio.probe(path), audio.Fingerprint()
+    blocks = log_mel.frames(
+        lambda: audio.read_blocks(path, info), info.sample_rate, path, fingerprint
+    )
+    done = write(out, recording, blocks, classes, log_mel.front_end.hop_seconds)
+    if not done.frames:
+        raise SedError(f"{path}: holds no samples; remove it")
+    duration = fingerprint.samples / info.sample_rate
+    return dataclasses.replace(done, content_hash=fingerprint.hex, duration=duration)

@@ -1,0 +1,110 @@
+"""The model folder: JSON, plain arrays and an ONNX graph. Opening it runs no stored code."""
+
+import dataclasses
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sed_tf import folders
+from sed_tf.decoding import Rule
+from sed_tf.errors import SedError
+from sed_tf.events import Span
+from sed_tf.frontend import FrontEnd
+from sed_tf.recipe import Recipe
+from sed_tf.records import FILTERBANK, Features, Segment
+
+if TYPE_CHECKING:
+    import keras
+
+    from sed_tf.networks import Shape
+
+FORMAT_VERSION = 1
+DESCRIPTION, WEIGHTS, ONNX, HISTORY = "model.json", "weights.npz", "network.onnx", "history.csv"
+CHECKED_FILES = (WEIGHTS, ONNX, FILTERBANK)
+
+
+@dataclasses.dataclass(frozen=True)
+class Model:
+    """A trained model.
+
+    `seen` gives, by content hash, the stretches of audio that it was trained or tuned on.
+    `min_bands` is how many of the lowest mel bands it cannot do without.
+    """
+
+    folder: Path
+    classes: list[str]
+    front_end: FrontEnd
+    recipe: Recipe
+    band_means: list[float]
+    band_deviations: list[float]
+    rules: list[Rule]
+    seen: dict[str, list[Span]]
+    min_bands: int = 1
+    summary: dict[str, Any] = dataclasses.field(default_factory=dict)
+    checksums: dict[str, str] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def load(cls, folder: str | Path) -> "Model":
+        with folders.stored(Path(folder, DESCRIPTION), "model", FORMAT_VERSION, "train") as stored:
+            del stored["format_version"]
+            stored["front_end"] = FrontEnd(**stored["front_end"])
+            stored["recipe"] = Recipe.from_stored(stored["recipe"])
+            stored["rules"] = [Rule(**stored["rules"][name]) for name in stored["classes"]]
+            model = cls(Path(folder), **stored)
+            for name in CHECKED_FILES:
+                if folders.file_digest(model.folder / name) != model.checksums[name]:
+                    raise ValueError(f"{name} has changed")
+            return model
+
+    def save(self) -> "Model":
+        """Describe the files that are in the folder."""
+        checksums = {name: folders.file_digest(self.folder / name) for name in CHECKED_FILES}
+        model = dataclasses.replace(self, checksums=checksums)
+        stored = dataclasses.asdict(model)
+        del stored["folder"]
+        stored["rules"] = dict(zip(self.classes, stored["rules"], strict=True))
+        folders.write_json(self.folder / DESCRIPTION, {"format_version": FORMAT_VERSION, **stored})
+        return model
+
+    @property
+    def shape(self) -> "Shape":
+        from sed_tf.networks import Shape
+
+        silence = self.front_end.silence
+        return Shape(len(self.classes), self.band_means, self.band_deviations, silence)
+
+    def filterbank(self) -> np.ndarray:
+        return np.load(self.folder / FILTERBANK)
+
+    def weights(self) -> list[np.ndarray]:
+        """The arrays of `keras.Model.get_weights`."""
+        with np.load(self.folder / WEIGHTS) as stored:
+            return [stored[f"arr_{index}"] for index in range(len(stored.files))]
+
+    def network(self, cudnn: bool = False) -> "keras.Sequential":
+        """The trained Keras network, from log-mels to probabilities."""
+        from sed_tf import backend, networks  # noqa: F401
+
+        network = networks.build(self.recipe.network, self.shape, cudnn)
+        network.set_weights(self.weights())
+        return network
+
+    def check_features(self, features: Features) -> None:
+        if features.front_end != self.front_end:
+            raise SedError(
+                f"{features.folder}: these features ({features.front_end.describe()}) do not fit "
+                f"the model ({self.front_end.describe()}); extract with --like={self.folder}"
+            )
+
+    def has_seen(self, content_hash: str, span: Span) -> bool:
+        seen = self.seen.get(content_hash, ())
+        return any(start < span[1] - 1e-6 and span[0] < end - 1e-6 for start, end in seen)
+
+    def having_seen(self, segments: Iterable[Segment]) -> "Model":
+        seen = {key: {(start, end) for start, end in spans} for key, spans in self.seen.items()}
+        for segment in segments:
+            span = segment.seconds(self.front_end.hop_seconds)
+            seen.setdefault(segment.recording.content_hash, set()).add(span)
+        return dataclasses.replace(self, seen={key: sorted(spans) for key, spans in seen.items()})

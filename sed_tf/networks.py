@@ -1,0 +1,157 @@
+"""Networks from log-mels [batch, frames, bands] to probabilities [batch, frames, classes].
+
+Each is a plain chain of layers in `keras.ops`, with its normalisation inside.
+"""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import layers, ops
+
+from sed_tf.lstm import PeepholeCell
+from sed_tf.recipe import Network
+from sed_tf.windows import EDGE_FRAMES
+
+_DEEPEST = -7.0  # 60 dB under a window's level; digital silence would otherwise dwarf all else.
+_PRIOR_LOGIT = -3.0
+_DENSE_UNITS = 128
+
+
+@dataclasses.dataclass(frozen=True)
+class Shape:
+    """What a network takes from its corpus. `silence` is the log-mel of digital silence."""
+
+    classes: int
+    band_means: Sequence[float]
+    band_deviations: Sequence[float]
+    silence: float
+
+
+class Normalize(layers.Layer):
+    """Standardises each band. A band of silence throughout is missing, and takes its mean."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(dtype="float32")
+        self.means = np.array(shape.band_means, np.float32)
+        self.deviations = np.array(shape.band_deviations, np.float32)
+        self.audible = shape.silence + 0.1
+
+    def call(self, x: Any) -> Any:
+        present = ops.cast(ops.max(x, axis=1, keepdims=True) > self.audible, "float32")
+        return present * ops.maximum(x - self.means, 2 * _DEEPEST) / self.deviations
+
+
+class LevelFree(Normalize):
+    """Two views [..., bands, 2] that no gain changes: less the window's level, less each band's."""
+
+    def call(self, x: Any) -> Any:
+        live = ops.cast(x > self.audible, "float32")
+        x = (x - self.means) * live
+        totals, counts = ops.sum(x, 1, keepdims=True), ops.sum(live, 1, keepdims=True)
+        level = ops.sum(totals, 2, keepdims=True) / (ops.sum(counts, 2, keepdims=True) + 1e-3)
+        views = [
+            ops.maximum(x - base, _DEEPEST) * live + _DEEPEST * (1 - live) * ops.minimum(counts, 1)
+            for base in (level, totals / (counts + 1e-3))
+        ]
+        return ops.stack(views, axis=-1) / 1.5
+
+
+class Context(layers.Layer):
+    """Sets each frame beside its neighbours, repeating those at the ends."""
+
+    def call(self, x: Any) -> Any:
+        before, after = [x], [x]
+        for _ in range(EDGE_FRAMES):
+            before.insert(0, ops.concatenate([x[:, :1], before[0][:, :-1]], axis=1))
+            after.append(ops.concatenate([after[-1][:, 1:], x[:, -1:]], axis=1))
+        return ops.concatenate(before + after[1:], axis=-1)
+
+
+class Maxout(layers.Layer):
+    def call(self, x: Any) -> Any:
+        return ops.maximum(*ops.split(x, 2, axis=-1))
+
+
+def _convolutions(settings: Network, bands: int) -> Iterator[layers.Layer]:
+    """Each halves the bands. Time is halved by the first, then by the last ones."""
+    count, halvings = len(settings.conv_channels), settings.time_pooling.bit_length() - 1
+    for index, channels in enumerate(settings.conv_channels):
+        stride = (2 if halvings and (index == 0 or index > count - halvings) else 1, 2)
+        # Striding is cheaper than pooling, which counts where the maps are still large.
+        if index < 2:
+            size = 3 if index else (stride[0] + 2, 4)
+            yield layers.Conv2D(channels, size, stride, "same", use_bias=False)
+        else:
+            yield layers.Conv2D(channels, 3, 1, "same", use_bias=False)
+            yield layers.MaxPooling2D(stride, padding="same")
+        yield layers.BatchNormalization(momentum=0.95)
+        yield layers.ReLU()
+        bands = -(-bands // 2)
+    yield layers.Reshape((-1, bands * channels))
+    yield layers.Dropout(settings.dropout)
+    yield layers.Dense(_DENSE_UNITS, use_bias=False)
+    yield layers.BatchNormalization(momentum=0.95)
+    yield layers.ReLU()
+
+
+def _hidden(settings: Network, cudnn: bool) -> Iterator[layers.Layer]:
+    if settings.architecture == "fnn":
+        yield Context()
+    for _ in range(settings.layers):
+        if settings.architecture == "fnn":
+            yield from (layers.Dense(2 * settings.units), Maxout())
+        else:
+            layer = layers.LSTM(settings.units, return_sequences=True, use_cudnn=cudnn and "auto")
+            if settings.peepholes:
+                layer = layers.RNN(PeepholeCell(settings.units), return_sequences=True)
+            yield layers.Bidirectional(layer) if settings.architecture == "blstm" else layer
+        if settings.dropout:
+            yield layers.Dropout(settings.dropout)
+
+
+def _layers(settings: Network, shape: Shape, cudnn: bool) -> Iterator[layers.Layer]:
+    bands, views = len(shape.band_means), 2 if settings.level_free else 1
+    yield LevelFree(shape) if settings.level_free else Normalize(shape)
+    if settings.input_noise:
+        yield layers.GaussianNoise(settings.input_noise)
+    pooling = settings.time_pooling if settings.conv_channels else 1
+    if settings.conv_channels:
+        yield layers.Reshape((-1, bands, views))
+        yield from _convolutions(settings, bands)
+    elif views > 1:
+        yield layers.Reshape((-1, bands * views))
+    yield from _hidden(settings, cudnn)
+    # A pooled step answers for each of its frames apart, so no time resolution is lost.
+    prior = keras.initializers.Constant(_PRIOR_LOGIT)
+    yield layers.Dense(pooling * shape.classes, bias_initializer=prior, name="classes")
+    yield layers.Reshape((-1, shape.classes))
+    yield layers.Activation("sigmoid", dtype="float32")
+
+
+def build(settings: Network, shape: Shape, cudnn: bool = True) -> keras.Sequential:
+    """A new network. Without `cudnn`, its graph runs anywhere even if traced beside a GPU."""
+    with keras.utils.custom_object_scope({"PeepholeCell": PeepholeCell}):
+        chain = list(_layers(settings, shape, cudnn))
+    network = keras.Sequential([keras.Input((None, len(shape.band_means))), *chain])
+    if bound := settings.uniform_init:
+        for variable in network.trainable_weights:
+            if "batch_normalization" not in variable.path:
+                variable.assign(keras.initializers.RandomUniform(-bound, bound)(variable.shape))
+    return network
+
+
+def inherit(
+    network: keras.Model, parent: Sequence[np.ndarray], columns: Sequence[int | None]
+) -> None:
+    """Take a parent's weights. `columns` gives each class's output there, or None if it is new."""
+    *_, kernel, bias = network.get_weights()
+    steps = len(bias) // len(columns)
+    for new, old in zip((kernel, bias), parent[-2:], strict=True):
+        new, old = (array.reshape(*array.shape[:-1], steps, -1) for array in (new, old))
+        for column, source in enumerate(columns):
+            if source is not None:
+                new[..., column] = old[..., source]
+    network.set_weights([*parent[:-2], kernel, bias])

@@ -1,0 +1,97 @@
+"""The training step: one or more networks that learn side by side from the same batches."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from sed_tf.lstm import run_together
+from sed_tf.recipe import Training
+
+
+def cost(loss: str, targets: Any, probabilities: Any, weights: Any) -> Any:
+    """Summed over classes and averaged over weighted frames. RMSE then takes one root (eq. 3.9)."""
+    if loss == "rmse":
+        errors = ops.square(targets - probabilities)
+    else:
+        errors = ops.binary_crossentropy(targets, probabilities)
+    mean = ops.sum(ops.sum(errors, axis=-1) * weights) / ops.maximum(ops.sum(weights), 1e-6)
+    # The root's slope is infinite at 0.
+    return ops.sqrt(mean + 1e-12) if loss == "rmse" else mean
+
+
+def _optimizer(settings: Training, network: keras.Model) -> keras.Optimizer:
+    rate, decay = settings.learning_rate, settings.weight_decay or None
+    if settings.optimizer == "adamw":
+        optimizer = keras.optimizers.Adam(rate, weight_decay=decay)
+    else:
+        # Keras adds epsilon under the root, where its usual 1e-7 swamps these small gradients.
+        optimizer = keras.optimizers.RMSprop(
+            rate, settings.rho, settings.momentum, epsilon=1e-12, weight_decay=decay
+        )
+    optimizer.exclude_from_weight_decay([v for v in network.trainable_weights if v.ndim == 1])
+    return optimizer
+
+
+class Team(keras.Model):
+    """Networks of one design, each with its own optimiser and cost.
+
+    A `teacher` supplies targets for the last classes, which the corpus does not label, from the
+    given columns of its output. `together` runs the BLSTM layers through `run_together`.
+    """
+
+    def __init__(
+        self,
+        networks: Sequence[keras.Sequential],
+        settings: Training,
+        together: bool = False,
+        teacher: tuple[keras.Model, Sequence[int]] | None = None,
+        steps_per_call: int = 1,
+    ) -> None:
+        super().__init__()
+        self.networks, self.loss_name, self.together = list(networks), settings.loss, together
+        self.teacher, self.taught = teacher or (None, ())
+        if self.teacher:
+            self.teacher.trainable = False
+        self.costs = [keras.metrics.Mean(name=f"cost_{i}") for i in range(len(networks))]
+        self.built = True
+        own = tuple(_optimizer(settings, network) for network in networks)
+        owner = {id(v): o for n, o in zip(networks, own, strict=True) for v in n.trainable_weights}
+        self.set_rate = lambda member, rate: setattr(own[member], "learning_rate", rate)
+        optimizer = keras.optimizers.MultiOptimizer(lambda v: owner[id(v)]) if own[1:] else own[0]
+        if networks[0].get_layer("classes").compute_dtype == "float16":
+            optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
+        self.compile(
+            optimizer,
+            # XLA slows TensorFlow's CPU kernels and shuts out cuDNN, but the batched scan needs it.
+            jit_compile=keras.backend.backend() == "jax" or together,
+            steps_per_execution=steps_per_call,
+            auto_scale_loss=False,
+        )
+        optimizer.build(self.trainable_variables)
+
+    def call(self, log_mels: Any, training: bool = False) -> list[Any]:
+        xs = [log_mels] * len(self.networks)
+        for layers in zip(*(network.layers for network in self.networks), strict=True):
+            if self.together and isinstance(layers[0], keras.layers.Bidirectional):
+                xs = run_together(layers, xs)
+            else:
+                xs = [layer(x, training=training) for layer, x in zip(layers, xs, strict=True)]
+        return xs
+
+    def compute_loss(
+        self,
+        x: Any = None,
+        y: Any = None,
+        y_pred: Any = None,
+        sample_weight: Any = None,
+        training: bool = True,
+    ) -> Any:
+        if self.teacher:
+            taught = ops.take(self.teacher(x, training=False), list(self.taught), axis=-1)
+            y = ops.concatenate([y, taught], axis=-1)
+        costs = [cost(self.loss_name, y, output, sample_weight) for output in y_pred]
+        for metric, value in zip(self.costs, costs, strict=True):
+            metric.update_state(value, sample_weight=ops.sum(sample_weight))
+        return sum(costs)

@@ -1,0 +1,103 @@
+"""The validation split in memory, on which checkpoints, rules and needed bands are chosen."""
+
+import bisect
+
+import numpy as np
+
+from sed_tf.decoding import Rule, decode
+from sed_tf.errors import SedError
+from sed_tf.events import to_roll
+from sed_tf.records import SHARD_FRAMES, Features, Segment
+from sed_tf.windows import Predict, Windows, predict_many
+
+MAX_CELLS = 20_000_000  # Frames times classes.
+MAX_FRAMES = 400_000
+
+
+def _sample(segments: list[Segment], frames: int, hop: float) -> list[Segment]:
+    """About `frames` of a large split, evenly drawn, but with each class that it holds."""
+    if sum(segment.frames for segment in segments) <= frames:
+        return segments
+    size = min(SHARD_FRAMES // 4, frames)
+    pieces = [
+        Segment(recording, first, min(first + size, stop))
+        for recording, start, stop in segments
+        for first in range(start, stop, size)
+    ]
+    order = np.random.default_rng(0).permutation(len(pieces))
+    filled = np.cumsum([pieces[index].frames for index in order])
+    chosen = [pieces[index] for index in order[filled <= frames]]
+    held = {event.label for piece in chosen for event in piece.events(hop)}
+    for segment in segments:
+        for event in segment.events(hop):
+            if event.label not in held:
+                held.add(event.label)
+                first = segment.start + max(int(event.onset / hop) - 512, 0)
+                chosen.append(segment._replace(start=first, stop=min(first + 1024, segment.stop)))
+    return chosen
+
+
+def micro_f1(reference: np.ndarray, estimate: np.ndarray, axis: int | None = None) -> np.ndarray:
+    either = reference.sum(axis) + estimate.sum(axis)
+    return 2 * (reference & estimate).sum(axis) / np.maximum(either, 1)
+
+
+class Validation:
+    """`classes` must be the first of the network's outputs, or be picked out by `predict`."""
+
+    def __init__(
+        self, features: Features, classes: list[str], windows: Windows, frames: int = MAX_FRAMES
+    ) -> None:
+        self.classes, self._windows = classes, windows
+        self.front_end, hop = features.front_end, features.front_end.hop_seconds
+        frames = min(frames, MAX_CELLS // len(classes))
+        self.segments = _sample(features.segments("val"), frames, hop)
+        self.log_mels = [np.concatenate(list(features.blocks(*s))) for s in self.segments]
+        self.roll = np.concatenate(
+            [to_roll(s.recording.events, classes, s.frames, hop, s.start) for s in self.segments]
+        )
+        if not self.roll.any():
+            raise SedError(
+                f"{features.folder}: the val split has no events of the model's classes; "
+                "put recordings with events into it with --splits and extract again"
+            )
+
+    def predict(self, predict: Predict, bands: int | None = None) -> list[np.ndarray]:
+        """Each segment's probabilities; with `bands`, as if the higher ones were missing."""
+        kept = np.arange(self.front_end.mel_bands) < (bands or self.front_end.mel_bands)
+        inputs = (np.where(kept, x, np.float32(self.front_end.silence)) for x in self.log_mels)
+        return [p[:, : len(self.classes)] for p in predict_many(predict, self._windows, inputs)]
+
+    def best_f1(self, probabilities: np.ndarray, threshold: float | None = None) -> float:
+        """Micro frame F1 at a threshold, or at the best one from 0.05 up."""
+        if threshold is not None:
+            return float(micro_f1(self.roll, probabilities >= threshold))
+        bins = (probabilities * 100).astype(np.uint8)
+        given, hits = (
+            np.bincount(b, minlength=101)[::-1].cumsum() for b in (bins.ravel(), bins[self.roll])
+        )
+        return float((2 * hits / (given + self.roll.sum()))[:-5].max())
+
+    def detections(self, probabilities: list[np.ndarray], rules: list[Rule]) -> np.ndarray:
+        roll, first = np.zeros_like(self.roll), 0
+        for block in probabilities:
+            for start, stop, column, _ in decode([block], rules):
+                roll[first + start : first + (stop or 0), column] = True
+            first += len(block)
+        return roll
+
+    def needed_bands(self, predict: Predict, rules: list[Rule]) -> int:
+        """The fewest low bands with which neither the model nor any sound class collapses."""
+
+        def scores(bands: int) -> np.ndarray:
+            found = self.detections(self.predict(predict, bands), rules)
+            return np.append(micro_f1(self.roll, found, 0), micro_f1(self.roll, found))
+
+        total = self.front_end.mel_bands
+        full = scores(total)
+        needed = np.where(full > 0.5, 0.2 * full, 0)
+        needed[-1] = 0.5 * full[-1]
+        counts = [*range(total // 16 + 1, total, total // 16 + 1), total]
+        return counts[
+            bisect.bisect(counts, False, hi=len(counts) - 1, key=lambda n: all(scores(n) >= needed))
+        ]
