@@ -117,6 +117,7 @@ def _main() -> None:
 
     out = flags.DEFINE_string("out", None, "The folder for the clips.")
     options.define(DemoSettings)
+    flags.adopt_module_key_flags(options)  # or --help leaves them out
 
     def main(arguments: list[str]) -> None:
         try:
