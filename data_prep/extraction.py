@@ -9,8 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from data_prep import choice, shards, splits as splitting
-from sed_tf import audio as audio_files, folders, presets, records, workers
+from data_prep import choice, shards
+from data_prep import splits as splitting
+from sed_tf import audio as audio_files
+from sed_tf import folders, presets, records, workers
 from sed_tf.corpus import Corpus
 from sed_tf.errors import SedError
 from sed_tf.frontend import FrontEnd, LogMel, mel_filterbank
@@ -185,17 +187,17 @@ def _extract(
                 )
         return shards.extract(corpus.paths[name], new.folder, recording, log_mel, new.classes)
 
-    with folders.journal(new.folder / _JOURNAL) as (done, add):
-        done |= {recording.key: _measured(recording) for recording in reusable.values()}
-        stale = [
-            name
-            for name, r in wanted.items()
-            if r.key not in done or not _intact(new.folder, dataclasses.replace(r, **done[r.key]))
-        ]
-        for _, recording in workers.each(work, stale, corpus.failures, count, "features"):
-            done[recording.key] = _measured(recording)
-            add(recording.key, done[recording.key])
-    log.info("%d recordings extracted, %d up to date.", len(stale), len(wanted) - len(stale))
+    journal = folders.Journal(new.folder / _JOURNAL)
+    done = {recording.key: _measured(recording) for recording in reusable.values()}
+    done |= {r.key: journal[r.key] for r in wanted.values() if r.key in journal}
+    stale = [
+        name
+        for name, r in wanted.items()
+        if r.key not in done or not _intact(new.folder, dataclasses.replace(r, **done[r.key]))
+    ]
+    log.info("%d recordings to extract, %d up to date.", len(stale), len(wanted) - len(stale))
+    for _, recording in workers.each(work, stale, corpus.failures, count, "features"):
+        done[recording.key] = journal[recording.key] = _measured(recording)
     return [_settle(r, done[r.key]) for name, r in wanted.items() if name not in corpus.failures]
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import logging
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -14,6 +15,7 @@ import xxhash
 
 from sed_tf.errors import SedError
 
+log = logging.getLogger(__name__)
 SOUNDFILE_SUFFIXES = {
     *(".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".ogg", ".oga", ".opus", ".mp3"),
     *(".aif", ".aiff", ".aifc", ".au", ".caf"),
@@ -189,20 +191,34 @@ def peak(blocks: Iterable[np.ndarray]) -> float:
     return float(max((max(b.max(initial=0), -b.min(initial=0)) for b in blocks), default=0))
 
 
-class Fingerprint:
-    """Hashes and counts decoded samples, so a renamed or losslessly re-encoded copy is known."""
+class Counter:
+    """Counts decoded samples, as only these give the true length of compressed audio."""
+
+    def __init__(self) -> None:
+        self.samples = 0
+
+    def add(self, block: np.ndarray) -> None:
+        self.samples += len(block)
+
+
+class Fingerprint(Counter):
+    """Also hashes the samples, so that a renamed or losslessly re-encoded copy is known."""
 
     def __init__(self, blocks: Iterable[np.ndarray] = ()) -> None:
+        super().__init__()
         self._hash = xxhash.xxh3_128()
-        self.samples = 0
         for block in blocks:
             self.add(block)
 
-    def add(self, block: np.ndarray) -> np.ndarray:
+    def add(self, block: np.ndarray) -> None:
+        super().add(block)
         self._hash.update(np.ascontiguousarray(block).data)
-        self.samples += len(block)
-        return block
 
     @property
     def hex(self) -> str:
         return self._hash.hexdigest()
+
+
+def note_truncated(path: Path, info: AudioInfo) -> None:
+    if info.truncated:
+        log.warning("warning: %s was cut short; using the %.1f s that it holds", path, info.seconds)

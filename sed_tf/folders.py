@@ -1,9 +1,8 @@
 """Output that survives kills, full disks and second runs, and stored files that are checked."""
 
 import contextlib
+import hashlib
 import json
-import os
-import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -13,7 +12,7 @@ import xxhash
 
 from sed_tf.errors import SedError
 
-_PARTIAL = ".sed-tf-partial"
+_PARTIAL, _LOCK = ".sed-tf-partial", ".sed-tf.lock"
 
 
 @contextlib.contextmanager
@@ -27,40 +26,50 @@ def locked(lock: Path, out: Path) -> Iterator[None]:
         yield
 
 
-@contextlib.contextmanager
-def claim(out: Path, kind: str) -> Iterator[None]:
-    """Lock a folder that is new, empty, or holds earlier output of the same kind."""
+def own(out: Path, kind: str) -> Path:
+    """Mark a folder that is new, empty, or holds earlier output of the same kind."""
     marker = out / f".sed-tf-{kind}"
     if out.is_file():
         raise SedError(f"{out}: is a file; give --out a new or empty folder")
     out.mkdir(parents=True, exist_ok=True)
-    if not marker.exists():
-        # File managers and file systems leave these in folders that users think of as empty.
-        harmless = {".DS_Store", "Thumbs.db", "lost+found", marker.name, ".sed-tf.lock"}
-        if others := sorted(set(os.listdir(out)) - harmless):
-            raise SedError(
-                f"{out}: holds other files, such as {others[0]}; give --out a new or empty folder"
-            )
-        marker.touch()
-    with locked(out / ".sed-tf.lock", out):
+    # File managers and file systems leave these in folders that users think of as empty.
+    names = {path.name for path in out.iterdir()} - {".DS_Store", "Thumbs.db", "lost+found", _LOCK}
+    if names and marker.name not in names:
+        raise SedError(
+            f"{out}: holds other files, such as {max(names)}; give --out a new or empty folder"
+        )
+    marker.touch()
+    return marker
+
+
+@contextlib.contextmanager
+def claim(out: Path, kind: str) -> Iterator[None]:
+    """Own and lock a folder."""
+    marker = own(out, kind)
+    with locked(out / _LOCK, out):
         for leftover in out.glob(f".*{_PARTIAL}"):
             leftover.unlink()
         try:
             yield
         except SedError:
-            if set(os.listdir(out)) <= {marker.name, ".sed-tf.lock"}:
+            if {path.name for path in out.iterdir()} <= {marker.name, _LOCK}:
                 marker.unlink()
             raise
 
 
 @contextlib.contextmanager
-def replacing(path: Path, mode: str = "w") -> Iterator[IO[Any]]:
-    """Write a file that appears whole or not at all."""
-    partial = path.with_name(f".{uuid.uuid4().hex}{_PARTIAL}")
+def replacing(
+    path: Path, mode: str = "w", approve: Callable[[Path], None] | None = None
+) -> Iterator[IO[Any]]:
+    """Write a file that appears whole or not at all. `approve` sees it just before it does."""
+    # The next run reuses the name, and so clears away what a kill leaves.
+    partial = path.with_name(f".{digest(path.name)}{_PARTIAL}")
     text = {} if "b" in mode else {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
     try:
         with partial.open(mode, **text) as stream:  # type: ignore[call-overload]
             yield stream
+        if approve:
+            approve(partial)
         partial.replace(path)
     except OSError as error:
         if error.filename in (None, str(partial)):
@@ -81,7 +90,8 @@ def digest(*parts: Any) -> str:
 
 
 def file_digest(path: Path) -> str:
-    return xxhash.xxh3_128_hexdigest(path.read_bytes())
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
 
 
 def stamp(path: Path) -> tuple[int, int, int]:
@@ -111,18 +121,37 @@ def stored(path: Path, kind: str, version: int, command: str) -> Iterator[dict[s
         ) from None
 
 
-@contextlib.contextmanager
-def journal(path: Path) -> Iterator[tuple[dict[str, Any], Callable[[str, Any], None]]]:
-    """A log of finished work: what earlier runs added, by key, and a function that adds more."""
-    done = {}
-    with path.open("a+b", buffering=0) as file:
-        file.seek(0)
-        for line in file.readall().splitlines():
-            with contextlib.suppress(ValueError):  # A kill can cut a line short.
-                key, value = json.loads(line)
-                done[key] = value
+class Journal:
+    """Finished work by key, appended to a file so that it outlives a kill. Values stay on disk."""
 
-        def add(key: str, value: Any) -> None:
+    def __init__(self, path: Path) -> None:
+        self._path, self._offsets, self._lines = path, dict[str, int](), 0
+        path.touch()
+        with path.open("rb") as file:
+            while line := file.readline():
+                self._lines += 1
+                with contextlib.suppress(ValueError):  # A kill can cut a line short.
+                    self._offsets[json.loads(line)[0]] = file.tell() - len(line)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._offsets
+
+    def __getitem__(self, key: str) -> Any:
+        with self._path.open("rb") as file:
+            file.seek(self._offsets[key])
+            return json.loads(file.readline())[1]
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        with self._path.open("ab") as file:
+            offset = file.tell() + 1
             file.write(b"\n" + json.dumps([key, value]).encode())
+        self._offsets[key], self._lines = offset, self._lines + 1
 
-        yield done, add
+    def get(self, key: str) -> Any:
+        return self[key] if key in self._offsets else None
+
+    def compact(self) -> None:
+        """Drop the values that were replaced, once they are most of the file. Call it last."""
+        if self._lines > 1.5 * len(self._offsets) + 10:
+            with replacing(self._path) as file:
+                file.writelines("\n" + json.dumps([key, self[key]]) for key in self._offsets)

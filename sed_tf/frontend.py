@@ -76,7 +76,7 @@ class FrontEnd:
 
 
 def mel_filterbank(front_end: FrontEnd) -> np.ndarray:
-    """Triangular filters [bins, bands]. Stored with features and models, as librosa loads slowly."""
+    """Triangular filters [bins, bands]. They are stored, as librosa is slow to load."""
     import warnings
 
     import librosa
@@ -140,14 +140,13 @@ class LogMel:
         read: Callable[[], Iterable[np.ndarray]],
         sample_rate: int,
         where: object,
-        fingerprint: audio.Fingerprint | None = None,
+        counter: audio.Counter,
     ) -> Iterator[np.ndarray]:
         """Blocks of frames for a whole recording. Peak normalisation calls `read` twice."""
         peak = audio.peak(read()) if self.front_end.peak_normalize else 0
         stream = LogMelStream(self, sample_rate, where)
         for block in read():
-            if fingerprint:
-                fingerprint.add(block)
+            counter.add(block)
             yield stream.push(block / np.float32(peak) if peak else block)
         yield stream.push(np.zeros(0, np.float32), last=True)
 

@@ -30,6 +30,7 @@ class Model:
     """A trained model.
 
     `seen` gives, by content hash, the stretches of audio that it was trained or tuned on.
+    `min_level` is the log-mel under which it detects nothing.
     `min_bands` is how many of the lowest mel bands it cannot do without.
     """
 
@@ -41,6 +42,7 @@ class Model:
     band_deviations: list[float]
     rules: list[Rule]
     seen: dict[str, list[Span]]
+    min_level: float = -99.0
     min_bands: int = 1
     summary: dict[str, Any] = dataclasses.field(default_factory=dict)
     checksums: dict[str, str] = dataclasses.field(default_factory=dict)
@@ -83,13 +85,13 @@ class Model:
         with np.load(self.folder / WEIGHTS) as stored:
             return [stored[f"arr_{index}"] for index in range(len(stored.files))]
 
-    def network(self, cudnn: bool = False) -> "keras.Sequential":
+    def network(self, cudnn: bool = False) -> "keras.Model":
         """The trained Keras network, from log-mels to probabilities."""
         from sed_tf import backend, networks  # noqa: F401
 
         network = networks.build(self.recipe.network, self.shape, cudnn)
         network.set_weights(self.weights())
-        return network
+        return networks.gated(network, self.min_level)
 
     def check_features(self, features: Features) -> None:
         if features.front_end != self.front_end:

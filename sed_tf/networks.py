@@ -18,6 +18,7 @@ from sed_tf.windows import EDGE_FRAMES
 _DEEPEST = -7.0  # 60 dB under a window's level; digital silence would otherwise dwarf all else.
 _PRIOR_LOGIT = -3.0
 _DENSE_UNITS = 128
+_GATE_FRAMES = 33
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,6 +58,18 @@ class LevelFree(Normalize):
             for base in (level, totals / (counts + 1e-3))
         ]
         return ops.stack(views, axis=-1) / 1.5
+
+
+class Gate(layers.Layer):
+    """Silences the probabilities where no band nearby reaches a level."""
+
+    def __init__(self, level: float) -> None:
+        super().__init__(dtype="float32")
+        self.level = level
+
+    def call(self, probabilities: Any, x: Any) -> Any:
+        nearby = ops.max_pool(ops.max(x, axis=2, keepdims=True), _GATE_FRAMES, 1, "same")
+        return probabilities * ops.cast(nearby > self.level, "float32")
 
 
 class Context(layers.Layer):
@@ -141,6 +154,12 @@ def build(settings: Network, shape: Shape, cudnn: bool = True) -> keras.Sequenti
             if "batch_normalization" not in variable.path:
                 variable.assign(keras.initializers.RandomUniform(-bound, bound)(variable.shape))
     return network
+
+
+def gated(network: keras.Sequential, level: float) -> keras.Model:
+    """The network as it detects: it has no say in audio far quieter than any sound it knows."""
+    log_mels = keras.Input(network.input_shape[1:])
+    return keras.Model(log_mels, Gate(level)(network(log_mels), log_mels))
 
 
 def inherit(

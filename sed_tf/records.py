@@ -3,7 +3,7 @@
 A shard holds up to `SHARD_FRAMES` consecutive frames of one recording, as `tf.train.Example`
 records of up to `CHUNK_FRAMES`. Each has two byte strings:
 
-    labels   uint8 [frames, ceil((classes + 1) / 8)]: a bit per class, highest first, then the weight
+    labels   uint8 [frames, ceil((classes + 1) / 8)]: a bit per class, high first, then the weight
     log_mel  little-endian float32 [frames, bands], not normalised
 
 Nothing in a shard depends on the splits. The few bytes of framing are written here because

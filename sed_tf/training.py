@@ -82,6 +82,8 @@ def train_together(
                 return models
         draft = _draft(features, recipe, parent).having_seen(used[0] + used[1])
         validation = Validation(features, features.classes, recipe.windows)
+        level = min(validation.quietest_level(), parent.min_level if parent else np.inf)
+        draft = dataclasses.replace(draft, min_level=level)
         members, weights = _fit(features, draft, parent, validation, outs, run, started)
         glance = Validation(features, features.classes, recipe.windows, 25_000)
         models = []
@@ -115,7 +117,7 @@ def _draft(features: Features, recipe: Recipe, parent: Model | None) -> Model:
     }
     if kept:
         log.info(
-            "These features do not label %s; the model learns to answer for them as its parent does.",
+            "These features do not label %s; the model learns to copy its parent for them.",
             ", ".join(kept),
         )
     classes, rules = [*features.classes, *kept], [*rules, *kept.values()]

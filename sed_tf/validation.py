@@ -86,6 +86,12 @@ class Validation:
             first += len(block)
         return roll
 
+    def quietest_level(self) -> float:
+        """A log-mel 26 dB under the faint frames of the faintest class, and above silence."""
+        loudest_band = np.concatenate([log_mel.max(axis=1) for log_mel in self.log_mels])
+        faint = min(np.quantile(loudest_band[on], 0.1) for on in self.roll.T if on.any())
+        return max(float(faint) - 3, self.front_end.silence + 0.1)
+
     def needed_bands(self, predict: Predict, rules: list[Rule]) -> int:
         """The fewest low bands with which neither the model nor any sound class collapses."""
 

@@ -227,7 +227,7 @@ def test_detections_read_back(tmp_path, format):
                 file = path / writers.detection_name(name, format)
                 file.parent.mkdir(parents=True, exist_ok=True)
                 with file.open("w", encoding="utf-8") as stream:
-                    writers.write_recording(stream, name, events, format, 8000)
+                    writers.write_recording(stream, events, format, 8000)
         else:
             with path.open("w", encoding="utf-8") as stream:
                 writers.write_table(stream, table.items(), writers.format_for(path))

@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 from sed_tf.events import Event, join_overlaps, to_roll
-from sed_tf.metrics import Scored, ScoreOptions, count_hits, psds, score, write_sed_scores
+from sed_tf.metrics import Scored, ScoreOptions, count_hits, psds, score, writing_sed_scores
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 CLASSES = ["a", "b", "c"]
@@ -77,15 +77,15 @@ def test_psds_agrees_with_sed_scores_eval(seed, tmp_path, monkeypatch):
     limit = [100, 1000, 5000][seed % 3]
     monkeypatch.setattr(psds, "MAX_FALSE_PER_HOUR", limit)
     for index in range(7):
-        duration = round(random.uniform(8, 16), 3)
+        duration = round(hop * (random.uniform(8, 16) // hop), 3)
         reference = join_overlaps(random_events(random, duration, 4)) if index else []
         roll = to_roll(reference, CLASSES, int(np.ceil(duration / hop - 1e-6)), hop)
         logits = 3 * roll + np.roll(roll, 1, axis=1) + random.normal(-2, 1.5, roll.shape)
         logits = np.apply_along_axis(np.convolve, 0, logits, np.ones(5) / 5, "same")
         values = (1 / (1 + np.exp(-logits))).round(2 if seed % 4 else 7).astype(np.float32)
         items.append(Scored(f"r{index}", duration, reference, [], "", values))
-        blocks = iter(np.array_split(np.r_[values, values[:2]], 3))
-        write_sed_scores(tmp_path / f"r{index}.tsv", blocks, CLASSES, hop, duration)
+        with (tmp_path / f"r{index}.tsv").open("w") as file:
+            list(writing_sed_scores(file, np.array_split(values, 3), CLASSES, hop))
 
     ours = score(items, CLASSES, hop, ScoreOptions(bootstrap=0))
     for key, overlap, cross, cost in (("psds1", 0.7, None, 0), ("psds2", 0.1, 0.3, 0.5)):

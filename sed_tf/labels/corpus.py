@@ -93,18 +93,19 @@ def _gather(matches: list[Match]) -> Labels:
     return labels
 
 
-def _finish(labels: Labels, options: LabelOptions, source: Path) -> Labels:
+def _finish(labels: Labels, options: LabelOptions, source: Path, join: bool = True) -> Labels:
     """Apply the label map, then join the overlaps, which merging classes can add to."""
     final = classes.renames(labels.classes, options, source)
     for name, events in labels.events.items():
         renamed = (
             e if final[e.label] == e.label else e._replace(label=final[e.label]) for e in events
         )
-        labels.events[name] = join_overlaps(event for event in renamed if event.label)
+        kept = [event for event in renamed if event.label]
+        labels.events[name] = join_overlaps(kept) if join else kept
     return labels
 
 
-def read_labels(path: Path, options: LabelOptions = _DEFAULTS) -> Labels:
+def read_labels(path: Path, options: LabelOptions = _DEFAULTS, join: bool = True) -> Labels:
     """Read a label file or a folder of them, with no audio at hand.
 
     A file for one recording gives that recording its own name, less the tool's ending.
@@ -122,7 +123,7 @@ def read_labels(path: Path, options: LabelOptions = _DEFAULTS) -> Labels:
     labels.events.update({name: [] for name in labels.spans if name not in labels.events})
     if options.label_case == "ask" and all(is_detections(sheet.path) for sheet in sheets):
         options = options.replace(label_case="keep")  # A model's classes were settled in training.
-    return _finish(labels, options, path)
+    return _finish(labels, options, path, join)
 
 
 def _spellings(sheet: Sheet, written: str, relative: str, index: NameIndex) -> list[str]:

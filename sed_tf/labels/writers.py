@@ -75,13 +75,8 @@ def write_table(
         writer.writerow(row[: len(header)])
 
 
-def write_recording(
-    stream: TextIO, name: str, events: Iterable[Event], format: str, max_hz: float
-) -> None:
-    """Write an Audacity label track, or a Raven table whose boxes reach from 0 to `max_hz`.
-
-    The file's name says which recording it is for, so `name` is not written.
-    """
+def write_recording(stream: TextIO, events: Iterable[Event], format: str, max_hz: float) -> None:
+    """Write an Audacity label track, or a Raven table whose boxes reach from 0 to `max_hz`."""
     if format == "raven":
         stream.write(_RAVEN)
     for count, (onset, offset, label, confidence) in enumerate(map(_cells, events), 1):

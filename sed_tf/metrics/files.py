@@ -37,7 +37,7 @@ def score_files(
     if not wanted.events:
         raise SedError(f"{reference}: names no recordings; give a table with a row for each")
     renaming = LabelOptions(label_map=label_options.label_map, label_case=label_options.label_case)
-    given = read_labels(estimate, renaming)
+    given = read_labels(estimate, renaming, join=False)
     found = _by_recording(given, wanted, estimate, reference)
     if given.classes and wanted.classes and not set(given.classes) & set(wanted.classes):
         log.warning("No class of %s is in the reference; --label_map renames classes", estimate)

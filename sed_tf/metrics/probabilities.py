@@ -6,7 +6,7 @@ mean, over a class's reference frames, of the precision at each one's probabilit
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -91,27 +91,15 @@ def precision_recall_curves(
     return curves
 
 
-def write_sed_scores(
-    path: Path,
-    probabilities: np.ndarray | Iterable[np.ndarray],
-    classes: Sequence[str],
-    hop_seconds: float,
-    duration: float | None = None,
-) -> None:
-    """Write one recording's probabilities, whole or in blocks, as sed_scores_eval reads them.
-
-    With a duration, the last frame ends there and later ones are dropped.
-    """
-    blocks = [probabilities] if isinstance(probabilities, np.ndarray) else probabilities
-    end = np.inf if duration is None else duration
-    frames = None if duration is None else int(frame_counts(duration, hop_seconds))
+def writing_sed_scores(
+    file: IO[str], blocks: Iterable[np.ndarray], classes: Sequence[str], hop_seconds: float
+) -> Iterator[np.ndarray]:
+    """Pass on a recording's blocks of probabilities, writing them as sed_scores_eval reads them."""
     # Nine digits bring every float32 back unchanged, so no ties are made.
     formats, start = ["%.6f"] * 2 + ["%.9g"] * len(classes), 0
-    with Path(path).open("w", encoding="utf-8", newline="") as file:
-        header = csv.writer(file, delimiter="\t", lineterminator="\n")
-        header.writerow(["onset", "offset", *classes])
-        for block in blocks:
-            block = block if frames is None else block[: frames - start]
-            edges = np.minimum(np.arange(start, start + len(block) + 1) * hop_seconds, end)
-            np.savetxt(file, np.column_stack([edges[:-1], edges[1:], block]), formats, "\t")
-            start += len(block)
+    csv.writer(file, delimiter="\t", lineterminator="\n").writerow(["onset", "offset", *classes])
+    for block in blocks:
+        edges = np.arange(start, start + len(block) + 1) * hop_seconds
+        np.savetxt(file, np.column_stack([edges[:-1], edges[1:], block]), formats, "\t")
+        start += len(block)
+        yield block

@@ -1,0 +1,25 @@
+"""Usage: sed-tf crossval --features=FEATURES --out=DIR [--preset=NAME] [--fold=N] [flags]
+
+Trains several networks in each fold, scores the one that is best on validation data, and gives
+means over the folds. It takes the flags of sed-tf train, and resumes where it stopped.
+"""
+
+import json
+
+from absl import flags
+
+from data_prep.crossval import Protocol, cross_validate, format_summary
+from sed_tf.cli import options, recipe_flags
+
+_FEATURES = flags.DEFINE_string("features", None, "The folder that sed-tf features wrote.")
+_OUT = flags.DEFINE_string("out", None, "The folder for the folds' models and scores.")
+_JSON = flags.DEFINE_boolean("json", False, "Print one JSON object.")
+options.define(Protocol)
+recipe_flags.define()
+
+
+def main(arguments: list[str]) -> None:
+    options.no_arguments(arguments)
+    features, out = options.required(_FEATURES), options.required(_OUT)
+    summary = cross_validate(features, out, recipe_flags.read(), options.read(Protocol()))
+    print(json.dumps(summary) if _JSON.value else format_summary(summary))

@@ -1,0 +1,40 @@
+"""Usage: sed-tf evaluate --model=MODEL --features=FEATURES [--split=test] [--json]
+       sed-tf evaluate --model=MODEL --audio=DIR [--labels=FILE_OR_DIR] [--json]
+
+Scores the events that sed-tf detect would write, and the probabilities behind them.
+"""
+
+import json
+
+from absl import flags
+
+from sed_tf.cli import options
+from sed_tf.decoding import Overrides
+from sed_tf.evaluation import SEEN, evaluate
+from sed_tf.labels import LabelOptions
+from sed_tf.metrics import ScoreOptions, format_scores
+
+_MODEL = flags.DEFINE_string("model", None, "The folder that sed-tf train wrote.")
+_FEATURES = flags.DEFINE_string("features", None, "The folder that sed-tf features wrote.")
+_SPLIT = flags.DEFINE_string("split", "test", "The split of the features: train, val or test.")
+_AUDIO = flags.DEFINE_string("audio", None, "A folder of recordings, in place of features.")
+_LABELS = flags.DEFINE_string("labels", None, "A label file or folder, if not beside the audio.")
+_SEEN = flags.DEFINE_enum("seen", "refuse", SEEN, "What to do with audio the model learned from.")
+_JSON = flags.DEFINE_boolean("json", False, "Print one JSON object.")
+options.define(Overrides, ScoreOptions, LabelOptions)
+
+
+def main(arguments: list[str]) -> None:
+    options.no_arguments(arguments)
+    scores = evaluate(
+        options.required(_MODEL),
+        _FEATURES.value,
+        _SPLIT.value,
+        audio=_AUDIO.value,
+        labels=_LABELS.value,
+        seen=_SEEN.value,
+        overrides=options.read(Overrides()),
+        options=options.read(ScoreOptions()),
+        label_options=options.read(LabelOptions()),
+    )
+    print(json.dumps(scores) if _JSON.value else format_scores(scores))

@@ -1,0 +1,44 @@
+"""Usage: arecord -f S16_LE -r 44100 | sed-tf listen --model=MODEL
+
+Reads WAV or raw PCM from standard input, and prints a JSON line as each event starts and ends.
+"""
+
+import contextlib
+import json
+import logging
+import sys
+
+from absl import flags
+
+from sed_tf.cli import options
+from sed_tf.decoding import Overrides
+from sed_tf.detector import Detector, Notice
+from sed_tf.errors import SedError
+from sed_tf.pcm import Pcm, read_pcm
+
+_MODEL = flags.DEFINE_string("model", None, "The folder that sed-tf train wrote.")
+_LOW_RATE = flags.DEFINE_boolean("allow_low_rate", False, "Accept audio that lacks a needed band.")
+options.define(Pcm, Overrides)
+
+
+def _print(notices: list[Notice]) -> None:
+    for kind, (onset, offset, label, confidence) in notices:
+        times = {"onset": onset} | ({"offset": offset} if kind == "end" else {})
+        line = {"type": kind, **times, "event_label": label, "confidence": confidence}
+        print(json.dumps(line), flush=True)
+
+
+def main(arguments: list[str]) -> None:
+    options.no_arguments(arguments)
+    overrides, model = options.read(Overrides()), options.required(_MODEL)
+    detector = Detector.load(model, overrides, allow_low_rate=_LOW_RATE.value)
+    detector.check_live()
+    if sys.stdin.isatty():
+        raise SedError("standard input is a terminal; pipe audio in from arecord or ffmpeg")
+    rate, blocks = read_pcm(sys.stdin.buffer, options.read(Pcm()))  # type: ignore[arg-type]
+    stream = detector.stream(rate)
+    logging.getLogger(__name__).info("Listening, up to %.1f s behind.", stream.delay_seconds)
+    with contextlib.suppress(KeyboardInterrupt):  # The usual way to stop a recorder.
+        for block in blocks:
+            _print(stream.push(block))
+    _print(stream.close())

@@ -1,0 +1,20 @@
+"""Usage: sed-tf stats --features=FEATURES [--json]
+
+Gives each split's duration, events, active time, label cardinality and density, and polyphony.
+"""
+
+import json
+
+from absl import flags
+
+from sed_tf.cli import options
+from sed_tf.stats import corpus_stats, format_stats
+
+_FEATURES = flags.DEFINE_string("features", None, "The folder that sed-tf features wrote.")
+_JSON = flags.DEFINE_boolean("json", False, "Print one JSON object.")
+
+
+def main(arguments: list[str]) -> None:
+    options.no_arguments(arguments)
+    stats = corpus_stats(options.required(_FEATURES))
+    print(json.dumps(stats) if _JSON.value else format_stats(stats))

@@ -1,0 +1,89 @@
+"""Models for other programs: a SavedModel for TensorFlow Serving, or ONNX with its settings."""
+
+import dataclasses
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+from sed_tf import folders, onnx_network
+from sed_tf.decoding import Overrides
+from sed_tf.detector import Detector
+from sed_tf.errors import SedError
+from sed_tf.model import ONNX, Model
+from sed_tf.records import FILTERBANK
+
+FORMATS = ("saved_model", "onnx")
+
+
+def export(
+    model: str | Path,
+    out: str | Path,
+    format: str = "saved_model",
+    overrides: Overrides = Overrides(),
+) -> Path:
+    """Write a model, reload it and check it. Returns the new version's folder, or the ONNX file."""
+    if format not in FORMATS:
+        raise SedError(f"--format={format} is unknown; choose from {', '.join(FORMATS)}")
+    detector = Detector(Model.load(model), overrides)
+    with folders.claim(Path(out), format):
+        return (_onnx if format == "onnx" else _saved_model)(detector, Path(out))
+
+
+def _saved_model(detector: Detector, out: Path) -> Path:
+    from sed_tf import backend
+
+    if backend.ON_JAX:
+        raise SedError(
+            "a SavedModel is written by TensorFlow; unset KERAS_BACKEND for this command"
+        )
+    import tensorflow as tf
+
+    from sed_tf.serving import Server
+
+    # TensorFlow Serving watches for numbered folders, so one must be whole when it appears.
+    staging, model = out / ".staging", detector.model
+    shutil.rmtree(staging, ignore_errors=True)
+    rate = model.front_end.sample_rate
+    samples = round(2.3 * model.recipe.windows.window_frames * model.front_end.hop_samples)
+    swell = np.sin(np.linspace(0, 20, samples)) ** 2 + 0.01
+    waveform = (np.random.default_rng(0).normal(0, 0.1, samples) * swell).astype(np.float32)
+    with tf.device("CPU"), backend.quiet():
+        server = Server(model, detector.rules)
+        tf.saved_model.save(server, str(staging), server.signatures())
+        reloaded = tf.saved_model.load(str(staging))
+        served = reloaded.signatures["serving_default"](waveform=waveform, sample_rate=rate)
+    onnx_network.check_same(
+        out, served["probabilities"].numpy(), detector.probabilities(waveform, rate)
+    )
+    version = 1 + max(
+        (int(path.name) for path in out.iterdir() if path.name.isdecimal()), default=0
+    )
+    return staging.rename(out / str(version))
+
+
+def _onnx(detector: Detector, out: Path) -> Path:
+    import onnx
+
+    model = detector.model
+    settings = {
+        "class_names": model.classes,
+        "hop_seconds": detector.hop_seconds,
+        "front_end": vars(model.front_end),
+        "windows": vars(model.recipe.windows),
+        "rules": [dataclasses.asdict(rule) for rule in detector.rules],
+    }
+    graph = onnx.load_from_string((model.folder / ONNX).read_bytes())
+    onnx.helper.set_model_props(graph, {key: json.dumps(value) for key, value in settings.items()})
+    windows = onnx_network.sample_windows(model)
+    expected = Detector(model, engine="keras").predict(windows)
+
+    def approve(partial: Path) -> None:
+        onnx_network.check_same(out, onnx_network.predictor(partial)(windows), expected)
+
+    with folders.replacing(out / "model.onnx", "wb", approve) as file:
+        file.write(graph.SerializeToString())
+    folders.write_json(out / "settings.json", settings)
+    shutil.copyfile(model.folder / FILTERBANK, out / FILTERBANK)
+    return out / "model.onnx"
