@@ -1,0 +1,99 @@
+"""What a report is about: the judged stretches, and where their sound is."""
+
+import contextlib
+import dataclasses
+import logging
+from pathlib import Path
+
+from sed_tf import audio, evaluation, folders, workers
+from sed_tf.corpus import Corpus
+from sed_tf.detector import Detector
+from sed_tf.errors import SedError
+from sed_tf.evaluation import Judged
+from sed_tf.labels import LabelOptions, Labels, files
+from sed_tf.labels.writers import is_detections
+from sed_tf.records import Features, Recording
+
+log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass
+class Source:
+    """`notes` tell the reader what was left out."""
+
+    title: str
+    judged: list[Judged]
+    audio_folder: Path
+    features: Features | None = None
+    labelled: bool = True
+    notes: list[str] = dataclasses.field(default_factory=list)
+
+    def choose_seen(self, seen: str) -> None:
+        kept = evaluation.unseen(self.judged, seen)
+        if len(kept) < len(self.judged):
+            self.notes.append("Audio that the model was trained or tuned on is left out.")
+        self.judged = kept
+
+    def path(self, recording: Recording) -> Path | None:
+        """The file of a recording, if it still holds the sound that was judged."""
+        path = self.audio_folder / recording.name
+        if not self.features:
+            return path
+        with contextlib.suppress(SedError, OSError):
+            # A copy has a new stamp, and only then is the sound itself compared.
+            if folders.digest(recording.name, folders.stamp(path)) == recording.stamp:
+                return path
+            sound = audio.Fingerprint(audio.read_blocks(path, audio.probe(path)))
+            return path if sound.hex == recording.content_hash else None
+        return None
+
+
+def from_features(
+    detector: Detector, features: Features, split: str, folder: Path | None, seen: str
+) -> Source:
+    if folder and not folder.is_dir():
+        raise SedError(f"{folder}: no such folder; give --audio the folder of the recordings")
+    source = Source(
+        f"the {split} split of {features.folder.resolve().name}",
+        evaluation.judge_features(detector, features, split),
+        folder or Path(features.audio_folder),
+        features,
+    )
+    if split == "test":
+        source.choose_seen(seen)
+    return source
+
+
+def has_label_files(folder: Path, options: LabelOptions) -> bool:
+    """Whether anything among the recordings may be meant as labels, readable or not."""
+    stems = {path.with_suffix("") for path in audio.find_audio(folder).values()}
+    return any(
+        not is_detections(path) and (path.with_suffix("") in stems or not files.is_other(path))
+        for path in files.find(folder, options)
+    )
+
+
+def from_audio(detector: Detector, folder: Path, corpus: Corpus | None, seen: str) -> Source:
+    """Without a corpus, the recordings have no labels."""
+    labelled = corpus is not None
+    corpus = corpus or _unlabelled(folder)
+    judged = evaluation.judge_audio(detector, corpus)
+    source = Source(folder.resolve().name, judged, folder, labelled=labelled)
+    if labelled or not judged:
+        # Scores over fewer files than the user named would pass for the real ones.
+        workers.raise_failures(corpus.failures, len(corpus.paths))
+        source.choose_seen(seen)
+    for message in corpus.failures.values():
+        log.warning("warning: left out: %s", message)
+    if not judged:
+        raise SedError(f"{folder}: the recordings hold no samples; give others")
+    if absent := sorted(corpus.paths.keys() - {item.scored.name for item in judged}):
+        why = "unlabelled" if labelled else "unreadable or empty"
+        source.notes.append(f"Recordings left out as {why}: {len(absent)}, such as {absent[0]}.")
+    return source
+
+
+def _unlabelled(folder: Path) -> Corpus:
+    paths, failures = audio.find_audio(folder), dict[str, str]()
+    infos = dict(workers.each(lambda n: audio.probe(paths[n]), paths, failures, None, "headers"))
+    return Corpus(paths, infos, Labels({name: [] for name in infos}), failures)
