@@ -10,6 +10,10 @@ const KINDS = {
   detection: { name: "Detection", plural: "Detections", colour: BLUE, sign: "" },
 };
 const USED_KINDS = DATA.scores ? ["false_alarm", "miss", "hit"] : ["detection"];
+const LABELS = [...new Set([
+  ...(DATA.scores?.classes.map((row) => row.name) ?? []),
+  ...USED_KINDS.flatMap((kind) => DATA.lists[kind].rows.map(([, label]) => label)),
+])].sort();
 
 // Strings among the children become text nodes, so names can never be markup.
 function fill(node, attributes = {}, ...children) {

@@ -1,5 +1,6 @@
 // Painting the spectrogram, the lanes and the overview. `view` holds the frames in sight.
-const GUTTER = 132, SPECTROGRAM = 150, AXIS = 20, LANE = 32, BAR = 11, OVERVIEW = 26;
+const SPECTROGRAM = 150, AXIS = 20, LANE = 32, BAR = 11, OVERVIEW = 26;
+const GUTTER = clamp(24 + 8 * Math.max(...LABELS.map((name) => name.length)), 90, 190);
 const FONT = getComputedStyle(document.body).fontFamily;
 
 // Size a canvas for the screen's pixels, and clear it.
@@ -14,9 +15,12 @@ function surface(canvas, height, width = canvas.clientWidth) {
 
 function write(pen, text, x, y, align, colour = MUTED, room = Infinity) {
   Object.assign(pen, { fillStyle: colour, textAlign: align });
-  let letters = [...text].slice(0, 60);
-  while (pen.measureText(letters.join("")).width > room) letters = [...letters.slice(0, -2), "…"];
-  pen.fillText(letters.join(""), x, y);
+  const letters = [...text]; // The middle gives way, as names often differ at the end.
+  let keep = Math.min(letters.length >> 1, 20);
+  for (; keep && pen.measureText(text).width > room; keep--) {
+    text = `${letters.slice(0, keep).join("")}…${letters.slice(-keep).join("")}`;
+  }
+  pen.fillText(text, x, y);
 }
 
 function box(pen, colour, ...rectangle) {

@@ -13,7 +13,7 @@ function markRows(kind) {
   return DATA.lists[kind].rows.filter(([, label]) => wanted === null || label === wanted)
     .map(([index, label, start, stop, probability]) => [
       [label, probability?.toFixed(3) ?? "-", DATA.recordings[DATA.excerpts[index].recording].name,
-        `${clock(start * DATA.hop, 0)} · ${duration((stop - start) * DATA.hop)}`],
+        `${clock(Math.floor(start * DATA.hop), 0)} · ${duration((stop - start) * DATA.hop)}`],
       index, { label, start, stop },
     ]);
 }
@@ -61,10 +61,6 @@ function filterList(label) {
   showList();
 }
 
-const LABELS = [...new Set([
-  ...(DATA.scores?.classes.map((row) => row.name) ?? []),
-  ...USED_KINDS.flatMap((kind) => DATA.lists[kind].rows.map(([, label]) => label)),
-])].sort();
 fill(byId("filter"), { onchange: showList }, html("option", {}, "All classes"),
   ...LABELS.map((value) => html("option", { value }, value)));
 for (const value of [...USED_KINDS, "recordings"]) {

@@ -82,6 +82,7 @@ def from_audio(detector: Detector, folder: Path, corpus: Corpus | None, seen: st
     if labelled or not judged:
         # Scores over fewer files than the user named would pass for the real ones.
         workers.raise_failures(corpus.failures, len(corpus.paths))
+    if labelled or seen == "skip":
         source.choose_seen(seen)
     for message in corpus.failures.values():
         log.warning("warning: left out: %s", message)

@@ -113,13 +113,14 @@ async function show(index, target) {
       say("This excerpt cannot be loaded. Keep the excerpts folder beside this page.");
       return false;
     }
-    byId("lanes").style.height = `${excerpt.lanes.length * LANE}px`;
   }
   const { lanes, first, frames } = view.excerpt, at = target && middle(target) - first;
   const marks = lanes.find((lane) => lane.name === target?.label)?.marks;
   const mark = marks?.find(({ start, stop }) => start <= at && at < stop) ?? null;
   const wanted = mark ? Math.max(3 * (mark.stop - mark.start), 400) : frames;
   look(mark ? middle(mark) - wanted / 2 : 0, wanted);
+  drawLanes(view); // The canvases must have their size before a lane is scrolled to.
+  drawSpectrogram(view);
   select(mark);
   return true;
 }
