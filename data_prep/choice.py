@@ -62,7 +62,7 @@ class Sample(NamedTuple):
 
 def finest_detail(samples: Sequence[Sample]) -> float:
     """Seconds: the typical event or gap, whichever is shorter, of the briskest tenth of classes."""
-    details = collections.defaultdict(list)
+    details: dict[str, list[float]] = collections.defaultdict(list)
     for sample in samples:
         by_class = collections.defaultdict(list)
         for event in sorted(sample.events, key=lambda event: event.onset):
@@ -137,10 +137,10 @@ def active_range(samples: Sequence[Sample], rate: int, size: int) -> Span:
 def choose(preset: str, request: Request, samples: Sequence[Sample]) -> FrontEnd:
     given = {name: value for name, value in vars(request).items() if value is not None}
     asked = PRESETS[preset].replace(**given)
-    seconds: collections.Counter = collections.Counter()
+    seconds: dict[int, float] = collections.defaultdict(float)
     for sample in samples:
         seconds[sample.info.sample_rate] += sample.span[1] - sample.span[0]
-    rate = asked.sample_rate or seconds.most_common(1)[0][0]
+    rate = asked.sample_rate or max(seconds, key=seconds.__getitem__)
     frame = round(asked.frame_ms * rate / 1000) if asked.frame_ms else 0
     hop = int(asked.hop_ms * rate / 1000 + 1e-6) if asked.hop_ms else frame // 2
     if not (asked.hop_ms or asked.frame_ms):

@@ -43,7 +43,7 @@ def make_folds(features: Features, protocol: Protocol) -> list[Features]:
     else:
         groups = splits.units(recordings)
         if len(groups) < count:
-            raise SedError(f"{len(groups)} recordings or groups are too few; lower --folds")
+            raise SedError(f"only {len(groups)} recordings or groups; lower --folds")
         chosen = splits.spread(groups, [1] * count, {}, protocol.fold_seed)
         home = {r.name: fold for group, fold in zip(groups, chosen, strict=True) for r in group}
         roles = {0: "test", 1: "val" if count > 2 else "train"}

@@ -10,7 +10,7 @@ from sed_tf import audio, records
 from sed_tf.errors import SedError
 from sed_tf.events import to_roll
 from sed_tf.frontend import LogMel
-from sed_tf.records import SHARD_FRAMES, Recording
+from sed_tf.records import SHARD_FRAMES, Features, Recording
 
 
 def _regroup(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
@@ -26,35 +26,31 @@ def _regroup(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         yield np.concatenate(pending)
 
 
-def write(
-    out: Path, recording: Recording, blocks: Iterable[np.ndarray], classes: list[str], hop: float
-) -> Recording:
+def write(features: Features, recording: Recording, blocks: Iterable[np.ndarray]) -> Recording:
     """Write log-mel blocks with the recording's labels, and return it with their sizes."""
-    start, sizes = 0, []
+    start, sizes, hop = 0, [], features.front_end.hop_seconds
     # A span to the end reaches the last frame even where the header misjudged the length.
     spans = [
         records.whole_frames(span, recording.duration, 1 << 62, hop) for span in recording.spans
     ]
     for index, log_mel in enumerate(_regroup(blocks)):
-        roll = to_roll(recording.events, classes, len(log_mel), hop, start)
+        roll = to_roll(recording.events, features.classes, len(log_mel), hop, start)
         weights = np.zeros(len(log_mel), bool)
         for first, stop in spans:
             weights[max(first - start, 0) : max(stop - start, 0)] = True
-        path = out / records.shard_name(recording.key, index)
+        path = features.folder / records.shard_name(recording.key, index)
         sizes.append(records.write_shard(path, log_mel, roll, weights))
         start += len(log_mel)
     return dataclasses.replace(recording, frames=start, shard_bytes=sizes)
 
 
-def extract(
-    path: Path, out: Path, recording: Recording, log_mel: LogMel, classes: list[str]
-) -> Recording:
+def extract(features: Features, recording: Recording, path: Path, log_mel: LogMel) -> Recording:
     """Decode a file into shards, and return the recording with its true length and hash."""
     info, fingerprint = audio.probe(path), audio.Fingerprint()
     blocks = log_mel.frames(
         lambda: audio.read_blocks(path, info), info.sample_rate, path, fingerprint
     )
-    done = write(out, recording, blocks, classes, log_mel.front_end.hop_seconds)
+    done = write(features, recording, blocks)
     if not done.frames:
         raise SedError(f"{path}: holds no samples; remove it")
     duration = fingerprint.samples / info.sample_rate

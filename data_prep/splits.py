@@ -65,6 +65,8 @@ def spread(
             for tag in tags[index]:
                 weight = 2.0 if tag[0] == "context" else 1 / len(tags[index]) + 1 / totals[tag]
                 lack = lack + weight * (wanted - placed[tag] / totals[tag]) / wanted
+                # A share with none of a rare class comes first, and the largest of those.
+                lack += 30 * (placed[tag] == 0) * (1 + wanted) / totals[tag]
             if len(groups) - done <= np.sum(count == 0):
                 lack[count > 0] = -np.inf
             chosen[index] = int(np.argmax(lack + 1e-6 * wanted))
@@ -94,7 +96,7 @@ def _whole(group: list[Recording], split: str) -> dict[str, Parts]:
 def _divide(
     groups: list[list[Recording]], shares: Mapping[str, float], fixed: dict[int, str], seed: int
 ) -> dict[str, Parts]:
-    names, parts = list(shares), {}
+    names, parts = list(shares), dict[str, Parts]()
     if len(groups) >= len(shares) or fixed:
         known = {index: names.index(split) for index, split in fixed.items()}
         for group, index in zip(
@@ -122,7 +124,7 @@ def assign(
     seed: int,
 ) -> list[Recording]:
     """The recordings with their parts: as given by name, else as earlier, else newly spread."""
-    groups, fixed, parts = [], {}, {}
+    groups, fixed, parts = list[list[Recording]](), dict[int, str](), dict[str, Parts]()
     for group in units(recordings):
         named = {given[r.name] for r in group if r.name in given}
         before = [earlier[r.name] for r in group if earlier.get(r.name)]

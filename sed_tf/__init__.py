@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from sed_tf.exporting import export as export
     from sed_tf.labels import LabelOptions as LabelOptions
     from sed_tf.model import Model as Model
+    from sed_tf.report import write_report as write_report
     from sed_tf.training import train as train
     from sed_tf.tuning import Goal as Goal
     from sed_tf.tuning import tune as tune
@@ -29,6 +30,7 @@ _HOMES = {
     "export": "exporting",
     "LabelOptions": "labels",
     "Model": "model",
+    "write_report": "report",
     "train": "training",
     "Goal": "tuning",
     "tune": "tuning",

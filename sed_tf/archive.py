@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from sed_tf import audio, folders, workers
+from sed_tf import audio, folders, storage, workers
 from sed_tf.decoding import Overrides
 from sed_tf.detector import ENGINES, Detector, gpu_present
 from sed_tf.errors import SedError
@@ -46,7 +46,7 @@ class DetectOptions(Settings):
 def find_inputs(inputs: Sequence[str | Path]) -> dict[str, Path]:
     """Recordings by their path from the folder given, or from here if those names would clash."""
     found: dict[Path, str] = {}
-    for given in map(Path, inputs):
+    for given in map(storage.as_path, inputs):
         if not given.exists():
             raise SedError(f"{given}: no such file or folder; check the path")
         named = audio.find_audio(given) if given.is_dir() else {given.name: given}
@@ -54,7 +54,7 @@ def find_inputs(inputs: Sequence[str | Path]) -> dict[str, Path]:
     if not found:
         raise SedError("no audio was given; name files or folders after the flags")
     clash = len(set(found.values())) < len(found)
-    return {path.as_posix() if clash else name: path for path, name in found.items()}
+    return {str(path) if clash else name: path for path, name in found.items()}
 
 
 def _inside(folder: Path, name: str) -> Path:
@@ -68,7 +68,7 @@ class _Outputs:
         self._journal, self._root = journal, root
 
     def _key(self, path: Path) -> str:
-        return f"output {path.relative_to(self._root).as_posix()}"
+        return f"output {path.relative_to(self._root)}"
 
     def check(self, path: Path) -> list[str]:
         if not path.exists() or path.is_file() and not path.stat().st_size:
@@ -93,7 +93,7 @@ class _Job:
 
     def __init__(self, detector: Detector, paths: dict[str, Path], scores: str | None) -> None:
         self.detector, self.paths = detector, paths
-        self.folder = Path(scores) if scores else None
+        self.folder = storage.as_path(scores) if scores else None
         # sed_scores_eval names a table by its recording's stem.
         self._stems = collections.Counter(name.rpartition(".")[0] for name in paths if scores)
         model = detector.model
@@ -149,21 +149,25 @@ def detect_files(
     out: str | Path | None = None,
     options: DetectOptions = DetectOptions(),
     overrides: Overrides = Overrides(),
+    beam_args: Sequence[str] = (),
 ) -> None:
     """Write the events in files and folders to `out`, or to standard output.
 
-    Files that fail raise an error once the rest are written.
+    Files that fail raise an error once the rest are written. `beam_args`, such as
+    `["--runner=DirectRunner"]`, move the work to Apache Beam.
     """
     loaded, paths = Model.load(model), find_inputs(inputs)
+    if beam_args:
+        options = options.replace(
+            workers=workers.cores(), engine=options.engine.replace("auto", "onnx")
+        )
     job = _Job(_detector(loaded, overrides, options, paths), paths, options.probabilities)
     failures: dict[str, str] = {}
     with folders.claim(job.folder, "probabilities") if job.folder else contextlib.nullcontext():
         if out is not None and str(out) not in ("-", "/dev/stdout"):
-            _to_files(job, Path(out), options, failures)
-        elif options.format in _PER_RECORDING:
-            raise SedError(
-                f"--format={options.format} writes a file per recording; give --out a folder"
-            )
+            _to_files(job, storage.as_path(out), options, failures, beam_args)
+        elif options.format in _PER_RECORDING or beam_args:
+            raise SedError("this --format or --runner cannot write to standard output; give --out")
         else:
             results = workers.each(job, paths, failures, options.workers, "detecting")
             writers.write_table(
@@ -172,7 +176,9 @@ def detect_files(
     workers.raise_failures(failures, len(paths))
 
 
-def _to_files(job: _Job, out: Path, options: DetectOptions, failures: dict[str, str]) -> None:
+def _to_files(
+    job: _Job, out: Path, options: DetectOptions, failures: dict[str, str], beam_args: Sequence[str]
+) -> None:
     form = options.format or writers.format_for(out)
     if form in _PER_RECORDING:
         if out.is_file():
@@ -182,15 +188,19 @@ def _to_files(job: _Job, out: Path, options: DetectOptions, failures: dict[str, 
     else:
         root, state, targets = out.parent, f".{out.name}.sed-tf", {"": out}
     root.mkdir(parents=True, exist_ok=True)
-    with folders.locked(root / f"{state}.lock", out):
-        journal = folders.Journal(root / f"{state}.journal")
+    with (
+        folders.locked(root / f"{state}.lock", out),
+        folders.journal(root / f"{state}.journal") as journal,
+    ):
         outputs = _Outputs(journal, root)
         for target in targets.values():
             outputs.check(target)
         stale = [name for name in job.paths if not job.is_done(name, journal)]
         if len(stale) < len(job.paths):
             log.info("%d recordings are already done.", len(job.paths) - len(stale))
-        for name, result in workers.each(job, stale, failures, options.workers, "detecting"):
+        for name, result in workers.each(
+            job, stale, failures, options.workers, "detecting", beam_args
+        ):
             journal[name] = result
         done = [name for name in job.paths if name not in failures]
         table = ((name, [Event(*row) for row in journal[name][1]]) for name in done)
@@ -201,4 +211,3 @@ def _to_files(job: _Job, out: Path, options: DetectOptions, failures: dict[str, 
         elif done:
             with outputs.writing(out) as file:
                 writers.write_table(file, table, form)
-        journal.compact()

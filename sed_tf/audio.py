@@ -13,6 +13,7 @@ import soundfile
 import soxr
 import xxhash
 
+from sed_tf import storage
 from sed_tf.errors import SedError
 
 log = logging.getLogger(__name__)
@@ -21,6 +22,7 @@ SOUNDFILE_SUFFIXES = {
     *(".aif", ".aiff", ".aifc", ".au", ".caf"),
 }
 PYAV_SUFFIXES = {".m4a", ".aac", ".wma", ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".3gp"}
+SUFFIXES = SOUNDFILE_SUFFIXES | PYAV_SUFFIXES
 MIN_SAMPLE_RATE, MAX_SAMPLE_RATE = 100, 2_000_000
 MAX_CHANNELS = 256
 BLOCK_SAMPLES = 1 << 18
@@ -41,22 +43,25 @@ class AudioInfo:
         return self.samples / self.sample_rate
 
 
-def find_audio(folder: Path) -> dict[str, Path]:
-    """The recordings under a folder, by their path from it. Hidden files are passed over."""
-    if not folder.is_dir():
-        raise SedError(f"{folder}: no such folder; give a folder of recordings")
-    found, visited, suffixes = {}, set(), SOUNDFILE_SUFFIXES | PYAV_SUFFIXES
+def _local_files(folder: Path) -> dict[str, Path]:
+    found, visited = dict[str, Path](), set()
     for parent, folders, files in os.walk(folder, followlinks=True):
         if (real := os.path.realpath(parent)) in visited:  # Links can form a loop.
             folders.clear()
             continue
         visited.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        relative = Path(parent).relative_to(folder)
-        for name in files:
-            path = Path(parent, name)
-            if not name.startswith(".") and path.suffix.lower() in suffixes:
-                found[(relative / name).as_posix()] = path
+        here, prefix = Path(parent), f"{Path(parent).relative_to(folder).as_posix()}/"
+        found |= {prefix.removeprefix("./") + n: here / n for n in files if not n.startswith(".")}
+    return found
+
+
+def find_audio(folder: Path) -> dict[str, Path]:
+    """The recordings under a folder, by their path from it. Hidden files are passed over."""
+    if not folder.is_dir():
+        raise SedError(f"{folder}: no such folder; give a folder of recordings")
+    files = storage.remote_files(folder) if storage.is_remote(folder) else _local_files(folder)
+    found = {name: path for name, path in files.items() if path.suffix.lower() in SUFFIXES}
     if not found:
         raise SedError(
             f"{folder}: no recordings here; give a folder of WAV, FLAC, MP3 or M4A files"
@@ -76,10 +81,10 @@ def check_shape(where: object, sample_rate: int, channels: int = 1) -> None:
 
 
 @contextlib.contextmanager
-def _decoding(path: Path, *errors: type[Exception]) -> Iterator[None]:
+def _decoding(path: Path, kind: type[Exception]) -> Iterator[None]:
     try:
         yield
-    except (*errors, OSError) as error:
+    except (kind, OSError) as error:
         cause = getattr(error, "error_string", None) or getattr(error, "strerror", None) or error
         raise SedError(
             f"{path}: cannot be read as audio ({str(cause).rstrip('.')}); replace or remove it"
@@ -91,31 +96,40 @@ def _container(path: Path) -> Iterator:
     import av
 
     # A playlist posing as audio must not reach the network.
-    options = {"protocol_whitelist": "file"}
+    options = {"protocol_whitelist": "none"}
     with (
         _decoding(path, av.FFmpegError),
-        av.open(str(path.absolute()), options=options, metadata_errors="ignore") as container,
+        path.open("rb") as file,
+        av.open(file, options=options, metadata_errors="ignore") as container,
     ):
         if not container.streams.audio:
             raise SedError(f"{path}: has no sound track; remove it")
         yield container
 
 
+@contextlib.contextmanager
+def _sound_file(path: Path) -> Iterator[soundfile.SoundFile]:
+    with (
+        _decoding(path, soundfile.SoundFileError),
+        storage.readable(path) as source,
+        soundfile.SoundFile(source) as file,
+    ):
+        yield file
+
+
 def probe(path: Path) -> AudioInfo:
     """Read a recording's header."""
     unfinished = False
     if path.suffix.lower() not in PYAV_SUFFIXES:
-        with _decoding(path, soundfile.SoundFileError):
-            size = path.stat().st_size
-            with soundfile.SoundFile(os.fsencode(path)) as file:
-                check_shape(path, file.samplerate, file.channels)
-                claim = re.search(r"(?:data|SSND) : (\d+) \(should be (\d+)", file.extra_info)
-                cut = bool(claim and int(claim[1]) > int(claim[2]) + 1)
-                cut |= "wasn't closed properly" in file.extra_info
-                # A recorder that loses power may leave a length of 0, which only FFmpeg reads past.
-                unfinished = file.frames == 0 and size > _HEADER_BYTES
-                if not unfinished:
-                    return AudioInfo(file.samplerate, file.frames, cut)
+        with _sound_file(path) as file:
+            check_shape(path, file.samplerate, file.channels)
+            claim = re.search(r"(?:data|SSND) : (\d+) \(should be (\d+)", file.extra_info)
+            cut = bool(claim and int(claim[1]) > int(claim[2]) + 1)
+            cut |= "wasn't closed properly" in file.extra_info
+            # A recorder that loses power may leave a length of 0, which only FFmpeg reads past.
+            unfinished = file.frames == 0 and path.stat().st_size > _HEADER_BYTES
+            if not unfinished:
+                return AudioInfo(file.samplerate, file.frames, cut)
     with _container(path) as container:
         stream = container.streams.audio[0]
         check_shape(path, stream.rate, stream.channels)
@@ -148,7 +162,7 @@ def _pyav_blocks(path: Path, sample_rate: int) -> Iterator[np.ndarray]:
 
 
 def _soundfile_blocks(path: Path, start: int, size: int) -> Iterator[np.ndarray]:
-    with _decoding(path, soundfile.SoundFileError), soundfile.SoundFile(os.fsencode(path)) as file:
+    with _sound_file(path) as file:
         if start:
             file.seek(start)
         # NumPy scales 16-bit samples several times faster than libsndfile does.

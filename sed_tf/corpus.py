@@ -3,7 +3,7 @@
 import dataclasses
 from pathlib import Path
 
-from sed_tf import audio, workers
+from sed_tf import audio, storage, workers
 from sed_tf.errors import SedError
 from sed_tf.events import Span
 from sed_tf.labels import LabelOptions, Labels, labels_for
@@ -21,15 +21,21 @@ class Corpus:
     failures: dict[str, str]
 
     @classmethod
-    def find(cls, folder: Path, labels: Path | None, options: LabelOptions) -> "Corpus":
+    def unlabelled(cls, folder: Path) -> "Corpus":
         paths, failures = audio.find_audio(folder), dict[str, str]()
-        infos = dict(
-            workers.each(lambda n: audio.probe(paths[n]), paths, failures, None, "headers")
-        )
+        infos = dict(workers.each(lambda n: audio.probe(paths[n]), paths, failures, 1, "headers"))
+        return cls(paths, infos, Labels({name: [] for name in infos}), failures)
+
+    @classmethod
+    def find(cls, folder: Path, labels: Path | None, options: LabelOptions) -> "Corpus":
+        found = cls.unlabelled(folder)
+        paths, infos, failures = found.paths, found.infos, found.failures
         if not infos:
             workers.raise_failures(failures, len(paths))
         durations = {name: info.seconds for name, info in infos.items()}
-        read = labels_for(durations, folder, labels, options, failures)
+        with storage.fetched(labels or folder, leave=audio.SUFFIXES) as local:
+            root = local if storage.is_remote(folder) else folder
+            read = labels_for(durations, root, local if labels else None, options, failures)
         if len(read.classes) > MAX_CLASSES:
             raise SedError(
                 f"{labels or folder}: {len(read.classes)} classes, over the limit of "

@@ -149,7 +149,7 @@ class DecodeStream:
         if not frames and not last:
             return []
         loud = np.flatnonzero(padded.max(axis=1, initial=0) >= self._lowest).tolist()
-        found = []
+        found: list[Run] = []
         for column in sorted({*loud, *self._open}):
             found += self._decode(column, padded[column], frames, last)
         self._position += frames

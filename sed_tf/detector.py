@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sed_tf import audio as audio_files
-from sed_tf import onnx_network
+from sed_tf import onnx_network, storage
 from sed_tf.decoding import DecodeStream, Overrides, Run, decode
 from sed_tf.errors import SedError
 from sed_tf.events import Event
 from sed_tf.frontend import LogMel, LogMelStream
-from sed_tf.model import ONNX, Model
+from sed_tf.model import Model
 from sed_tf.windows import Predict, WindowStream, predict_blocks
 from sed_tf.workers import cores
 
@@ -45,7 +45,7 @@ def _source(
 ) -> tuple[object, int, Callable[[], Iterable[np.ndarray]]]:
     """A name for messages, the sample rate, and a function that reads mono blocks."""
     if not isinstance(audio, np.ndarray | list):
-        path = Path(audio) if isinstance(audio, str) else audio
+        path = storage.as_path(audio)
         info = audio_files.probe(path)
         audio_files.note_truncated(path, info)
         return path, info.sample_rate, lambda: audio_files.read_blocks(path, info)
@@ -87,6 +87,7 @@ class Detector:
         self.rules = overrides.apply(model.rules, model.classes, self.hop_seconds)
         self.log_mel = LogMel(model.front_end, model.filterbank())
         self._engine, self._allow_low_rate, self._threads = engine, allow_low_rate, threads
+        self._graph = model.graph()  # Workers on a cluster may not reach the folder.
         self._noted_rates: set[int] = set()
 
     @classmethod
@@ -102,7 +103,7 @@ class Detector:
     @functools.cached_property
     def predict(self) -> Predict:
         if self._engine == "onnx":
-            return onnx_network.predictor(self.model.folder / ONNX, self._threads or cores())
+            return onnx_network.predictor(self._graph, self._threads or cores())
         from sed_tf import backend
 
         return backend.predictor(self.model.network(cudnn=True))

@@ -18,6 +18,7 @@ from sed_tf.labels import LabelOptions
 from sed_tf.metrics import Scored, ScoreOptions, score
 from sed_tf.model import Model
 from sed_tf.records import Features, Recording, Segment, segments_of
+from sed_tf.storage import as_path
 
 log = logging.getLogger(__name__)
 SEEN = ("refuse", "skip", "include")
@@ -31,7 +32,7 @@ class Judged(NamedTuple):
     seen: bool
 
 
-def _keeping(
+def keeping(
     blocks: Iterable[np.ndarray], ranges: Sequence[tuple[int, int]], kept: list[list[np.ndarray]]
 ) -> Iterator[np.ndarray]:
     """Pass blocks on, and copy the frames in each range: a night may hold minutes of labels."""
@@ -75,7 +76,7 @@ def judge_features(detector: Detector, features: Features, split: str) -> list[J
         segments = by_name[name]
         recording, kept = segments[0].recording, [list[np.ndarray]() for _ in segments]
         blocks = detector.from_frames(features.blocks(recording))
-        blocks = _keeping(blocks, [segment[1:] for segment in segments], kept)
+        blocks = keeping(blocks, [segment[1:] for segment in segments], kept)
         return _judged(
             detector, segments, detector.events(blocks, lambda: recording.duration), kept
         )
@@ -104,7 +105,7 @@ def judge_audio(detector: Detector, corpus: Corpus) -> list[Judged]:
         # The true length is known only at the end, so the ranges are first left open.
         ranges = [(s.start, s.stop + 1) for s in segments(name, "", 1e12, 1 << 62)]
         kept: list[list[np.ndarray]] = [[] for _ in ranges]
-        events = detector.events(_keeping(blocks, ranges, kept), duration)
+        events = detector.events(keeping(blocks, ranges, kept), duration)
         frames = int(np.ceil(duration() / detector.hop_seconds - 1e-6))
         final = segments(name, fingerprint.hex, duration(), frames)
         return _judged(detector, final, events, kept[: len(final)])
@@ -165,7 +166,9 @@ def evaluate(
         judged = judge_features(detector, stored, split)
         judged = unseen(judged, seen) if split == "test" else judged
     else:
-        corpus = Corpus.find(Path(audio or ""), Path(labels) if labels else None, label_options)
+        corpus = Corpus.find(
+            as_path(audio or ""), as_path(labels) if labels else None, label_options
+        )
         judged = judge_audio(detector, corpus)
         # Scores over fewer files than the user named would pass for the real ones.
         workers.raise_failures(corpus.failures, len(corpus.paths))

@@ -54,7 +54,7 @@ def to_roll(
     column = {name: index for index, name in enumerate(classes)}
     ranges = frame_ranges([event[:2] for event in events], hop_seconds) - start
     roll = np.zeros((frames, len(classes)), bool)
-    for index in np.flatnonzero((ranges[:, 1] > 0) & (ranges[:, 0] < frames)):
+    for index in np.flatnonzero((ranges[:, 1] > 0) & (ranges[:, 0] < frames)).tolist():
         if events[index].label in column:
             roll[max(ranges[index, 0], 0) : ranges[index, 1], column[events[index].label]] = True
     return roll

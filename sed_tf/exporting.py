@@ -11,7 +11,7 @@ from sed_tf import folders, onnx_network
 from sed_tf.decoding import Overrides
 from sed_tf.detector import Detector
 from sed_tf.errors import SedError
-from sed_tf.model import ONNX, Model
+from sed_tf.model import Model
 from sed_tf.records import FILTERBANK
 
 FORMATS = ("saved_model", "onnx")
@@ -74,13 +74,15 @@ def _onnx(detector: Detector, out: Path) -> Path:
         "windows": vars(model.recipe.windows),
         "rules": [dataclasses.asdict(rule) for rule in detector.rules],
     }
-    graph = onnx.load_from_string((model.folder / ONNX).read_bytes())
+    graph = onnx.load_from_string(model.graph())
     onnx.helper.set_model_props(graph, {key: json.dumps(value) for key, value in settings.items()})
     windows = onnx_network.sample_windows(model)
     expected = Detector(model, engine="keras").predict(windows)
 
     def approve(partial: Path) -> None:
-        onnx_network.check_same(out, onnx_network.predictor(partial)(windows), expected)
+        onnx_network.check_same(
+            out, onnx_network.predictor(partial.read_bytes())(windows), expected
+        )
 
     with folders.replacing(out / "model.onnx", "wb", approve) as file:
         file.write(graph.SerializeToString())

@@ -10,6 +10,7 @@ from typing import IO, Any
 import filelock
 import xxhash
 
+from sed_tf import storage
 from sed_tf.errors import SedError
 
 _PARTIAL, _LOCK = ".sed-tf-partial", ".sed-tf.lock"
@@ -17,7 +18,10 @@ _PARTIAL, _LOCK = ".sed-tf-partial", ".sed-tf.lock"
 
 @contextlib.contextmanager
 def locked(lock: Path, out: Path) -> Iterator[None]:
-    """Hold a lock that the system drops if the process dies."""
+    """Hold a lock that the system drops if the process dies. Remote stores have none."""
+    if storage.is_remote(lock):
+        yield
+        return
     try:
         holder = filelock.FileLock(lock).acquire(blocking=False)
     except filelock.Timeout:
@@ -70,7 +74,7 @@ def replacing(
             yield stream
         if approve:
             approve(partial)
-        partial.replace(path)
+        (partial.rename if storage.is_remote(path) else partial.replace)(path)
     except OSError as error:
         if error.filename in (None, str(partial)):
             error.filename = str(path)
@@ -94,10 +98,11 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
 
 
-def stamp(path: Path) -> tuple[int, int, int]:
-    """Changes when a file does, without reading it. Copying tools can keep the first two."""
+def stamp(path: Path) -> str:
+    """Changes when a file does, without reading it. A copy can keep size and time, but not ctime."""
     status = path.stat()
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    changed = 0 if storage.is_remote(path) else status.st_ctime
+    return digest(path.name, status.st_size, status.st_mtime, changed)
 
 
 @contextlib.contextmanager
@@ -117,8 +122,23 @@ def stored(path: Path, kind: str, version: int, command: str) -> Iterator[dict[s
     except (ValueError, KeyError, TypeError, EOFError, FileNotFoundError) as error:
         raise SedError(
             f"{path.parent}: damaged {kind} ({type(error).__name__}: {error}); "
-            f"restore a copy or run sed-tf {command} again"
+            f"restore a copy, or delete {path.name} and run sed-tf {command} again"
         ) from None
+
+
+@contextlib.contextmanager
+def journal(path: Path) -> Iterator["Journal"]:
+    """Open a journal. Remote stores cannot append, so theirs is kept here and sent at the end."""
+    if not path.exists():
+        path.touch()
+    with storage.fetched(path) as local:
+        opened = Journal(local)
+        try:
+            yield opened
+            opened.compact()
+        finally:
+            if local != path:
+                path.write_bytes(local.read_bytes())
 
 
 class Journal:
@@ -126,7 +146,6 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         self._path, self._offsets, self._lines = path, dict[str, int](), 0
-        path.touch()
         with path.open("rb") as file:
             while line := file.readline():
                 self._lines += 1

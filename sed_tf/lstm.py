@@ -40,7 +40,7 @@ def run_together(layers: Sequence[keras.layers.Bidirectional], inputs: Sequence[
     dtype = layers[0].compute_dtype
     cells = [part.cell for both in layers for part in (both.forward_layer, both.backward_layer)]
     kernel, recurrent, bias = (
-        ops.cast(ops.stack([ops.convert_to_tensor(getattr(cell, name)) for cell in cells]), dtype)
+        ops.cast(ops.stack([getattr(cell, name).value for cell in cells]), dtype)
         for name in ("kernel", "recurrent_kernel", "bias")
     )
     lanes = ops.stack([lane for x in inputs for lane in (x, ops.flip(x, 1))])

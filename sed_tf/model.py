@@ -1,13 +1,14 @@
 """The model folder: JSON, plain arrays and an ONNX graph. Opening it runs no stored code."""
 
 import dataclasses
+import io
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sed_tf import folders
+from sed_tf import folders, storage
 from sed_tf.decoding import Rule
 from sed_tf.errors import SedError
 from sed_tf.events import Span
@@ -49,12 +50,13 @@ class Model:
 
     @classmethod
     def load(cls, folder: str | Path) -> "Model":
-        with folders.stored(Path(folder, DESCRIPTION), "model", FORMAT_VERSION, "train") as stored:
+        folder = storage.as_path(folder)
+        with folders.stored(folder / DESCRIPTION, "model", FORMAT_VERSION, "train") as stored:
             del stored["format_version"]
             stored["front_end"] = FrontEnd(**stored["front_end"])
             stored["recipe"] = Recipe.from_stored(stored["recipe"])
             stored["rules"] = [Rule(**stored["rules"][name]) for name in stored["classes"]]
-            model = cls(Path(folder), **stored)
+            model = cls(folder, **stored)
             for name in CHECKED_FILES:
                 if folders.file_digest(model.folder / name) != model.checksums[name]:
                     raise ValueError(f"{name} has changed")
@@ -78,11 +80,14 @@ class Model:
         return Shape(len(self.classes), self.band_means, self.band_deviations, silence)
 
     def filterbank(self) -> np.ndarray:
-        return np.load(self.folder / FILTERBANK)
+        return np.load(io.BytesIO((self.folder / FILTERBANK).read_bytes()))
+
+    def graph(self) -> bytes:
+        return (self.folder / ONNX).read_bytes()
 
     def weights(self) -> list[np.ndarray]:
         """The arrays of `keras.Model.get_weights`."""
-        with np.load(self.folder / WEIGHTS) as stored:
+        with np.load(io.BytesIO((self.folder / WEIGHTS).read_bytes())) as stored:
             return [stored[f"arr_{index}"] for index in range(len(stored.files))]
 
     def network(self, cudnn: bool = False) -> "keras.Model":

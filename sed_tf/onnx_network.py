@@ -4,7 +4,6 @@ import os
 import pickle
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 
@@ -16,14 +15,14 @@ INPUT, OUTPUT = "log_mel", "probabilities"
 TOLERANCE = 2e-3
 
 
-def predictor(path: Path, threads: int = 1) -> Predict:
+def predictor(graph: bytes, threads: int = 1) -> Predict:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
     return lambda windows: session.run(None, {INPUT: windows})[0]
 
 
@@ -62,7 +61,7 @@ def write(model: Model) -> None:
         graph, _ = tf2onnx.convert.from_function(function, signature, opset=17)
     (model.folder / ONNX).write_bytes(graph.SerializeToString())
     expected = function(windows)[OUTPUT].numpy()
-    check_same(model.folder / ONNX, predictor(model.folder / ONNX)(windows), expected)
+    check_same(model.folder / ONNX, predictor(model.graph())(windows), expected)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ which any frames of one context can be mixed. A corpus of a few hours is a singl
 """
 
 import itertools
+import os
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -40,7 +41,7 @@ class Pipeline:
         self._features, self._recipe = features, recipe
         self._band_means = np.array(band_means, np.float32)
         self._shards: dict[tuple[str, int], list[Segment]] = {}
-        self._events = {}
+        self._events: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         column = {name: index for index, name in enumerate(features.classes)}
         segments = features.segments("train")
         for segment in segments:
@@ -72,7 +73,7 @@ class Pipeline:
         contexts = np.unique([piece.recording.context for piece in pieces], return_inverse=True)[1]
         return Layout(lengths, contexts, np.concatenate(events))
 
-    def _pools(self) -> Iterator[tuple[list[str], np.ndarray, Plan]]:
+    def _pools(self) -> Iterator[tuple[list[bytes], np.ndarray, Plan]]:
         """Without end: a pool's shards, the frames to take from them, and its plan."""
         settings, frames = self._recipe.sampling, self._recipe.windows.window_frames
         random, shards = np.random.default_rng(self._recipe.training.seed), list(self._shards)
@@ -91,19 +92,31 @@ class Pipeline:
                 else:
                     batches = -(-POOL_FRAMES // (frames * settings.batch_size))
                     plan = sampling.crop_plan(layout, settings, frames, batches, random)
-                paths = [str(self._features.folder / name) for name, _ in pool]
+                paths = [os.fsencode(self._features.folder / name) for name, _ in pool]
                 yield paths, np.concatenate(rows), plan
 
     def dataset(self, skip: int = 0) -> tf.data.Dataset:
         """Batches of (log-mels, targets, weights), from batch `skip` on."""
         front_end, classes = self._features.front_end, len(self._features.classes)
 
-        def pools() -> Iterator[tuple]:
+        def remaining() -> Iterator[list]:
             left = skip
             for paths, rows, plan in self._pools():
                 if left < len(plan.batches):
-                    yield paths, rows, plan._replace(batches=plan.batches[left:])
+                    yield [
+                        np.array(paths, object),
+                        rows,
+                        *plan._replace(batches=plan.batches[left:]),
+                    ]
                 left = max(left - len(plan.batches), 0)
+
+        def next_pool(_: tf.Tensor) -> tuple:
+            # `from_generator` would print a traceback when its endless generator is collected.
+            types = tf.string, tf.int64, *sampling.PLAN_TYPES
+            parts = tf.numpy_function(pools.__next__, [], types)
+            ranks = 1, 1, 2, 2, 2, 2, 2, 2, 3, 1
+            paths, rows, *plan = map(tf.ensure_shape, parts, ([None] * rank for rank in ranks))
+            return paths, rows, Plan(*plan)
 
         def batches(paths: tf.Tensor, rows: tf.Tensor, plan: Plan) -> tf.data.Dataset:
             stored = records.read_shards(paths, front_end.mel_bands, classes)
@@ -114,12 +127,10 @@ class Pipeline:
                 num_parallel_calls=min(cores(), 8),
             )
 
-        shapes = [[None] * rank for rank in (2, 2, 2, 2, 2, 2, 3, 1)]
-        plan = Plan(*map(tf.TensorSpec, shapes, sampling.PLAN_TYPES))
-        signature = tf.TensorSpec([None], tf.string), tf.TensorSpec([None], tf.int64), plan
+        pools = remaining()
         options = tf.data.Options()
         # Autotuning would buffer whole pools.
         options.autotune.enabled = False
         options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
-        source = tf.data.Dataset.from_generator(pools, output_signature=signature)
+        source = tf.data.Dataset.from_tensors(0).repeat().map(next_pool)
         return source.prefetch(1).flat_map(batches).prefetch(4).with_options(options)

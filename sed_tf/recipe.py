@@ -143,7 +143,8 @@ class Recipe:
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "Recipe":
-        return cls(**stored | {name: kind(**stored[name]) for name, kind in GROUPS.items()})
+        groups: dict[str, Any] = {name: kind(**stored[name]) for name, kind in GROUPS.items()}
+        return cls(**stored | groups)
 
 
 GROUPS: dict[str, type[Settings]] = {

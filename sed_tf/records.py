@@ -11,6 +11,7 @@ importing TensorFlow takes longer than extracting hours of audio.
 """
 
 import dataclasses
+import io
 import math
 import struct
 from collections.abc import Iterable, Iterator, Sequence
@@ -20,7 +21,7 @@ from typing import Any, NamedTuple
 import google_crc32c
 import numpy as np
 
-from sed_tf import folders
+from sed_tf import folders, storage
 from sed_tf.errors import SedError
 from sed_tf.events import Event, Span, within
 from sed_tf.frontend import FrontEnd
@@ -107,12 +108,12 @@ class Features:
 
     @classmethod
     def load(cls, folder: str | Path) -> "Features":
-        path = Path(folder, MANIFEST)
+        path = storage.as_path(folder) / MANIFEST
         with folders.stored(path, "features", FORMAT_VERSION, "features") as manifest:
             for entry in manifest["recordings"]:
                 entry["events"] = [Event(*event) for event in entry["events"]]
             return cls(
-                Path(folder),
+                path.parent,
                 FrontEnd(**manifest["front_end"]),
                 manifest["classes"],
                 [Recording(**entry) for entry in manifest["recordings"]],
@@ -136,7 +137,7 @@ class Features:
 
     def filterbank(self) -> np.ndarray:
         try:
-            return np.load(self.folder / FILTERBANK)
+            return np.load(io.BytesIO((self.folder / FILTERBANK).read_bytes()))
         except (OSError, ValueError, EOFError):
             raise damaged(self.folder / FILTERBANK) from None
 

@@ -22,7 +22,7 @@ def cost(loss: str, targets: Any, probabilities: Any, weights: Any) -> Any:
 
 
 def _optimizer(settings: Training, network: keras.Model) -> keras.Optimizer:
-    rate, decay = settings.learning_rate, settings.weight_decay or None
+    rate, decay = float(settings.learning_rate), settings.weight_decay or None
     if settings.optimizer == "adamw":
         optimizer = keras.optimizers.Adam(rate, weight_decay=decay)
     else:
@@ -34,24 +34,33 @@ def _optimizer(settings: Training, network: keras.Model) -> keras.Optimizer:
     return optimizer
 
 
+def precision_policy(precision: str, gpu: bool) -> str:
+    """cuDNN's LSTM takes float16 on every card; XLA does best in bfloat16."""
+    mixed = "mixed_bfloat16" if keras.backend.backend() == "jax" else "mixed_float16"
+    return precision if precision != "auto" else mixed if gpu else "float32"
+
+
 class Team(keras.Model):
     """Networks of one design, each with its own optimiser and cost.
 
     A `teacher` supplies targets for the last classes, which the corpus does not label, from the
-    given columns of its output. `together` runs the BLSTM layers through `run_together`.
+    given columns of its output. On a `gpu`, JAX runs the BLSTM layers through `run_together`,
+    while TensorFlow has cuDNN.
     """
 
     def __init__(
         self,
         networks: Sequence[keras.Sequential],
         settings: Training,
-        together: bool = False,
+        gpu: bool = False,
         teacher: tuple[keras.Model, Sequence[int]] | None = None,
         steps_per_call: int = 1,
     ) -> None:
         super().__init__()
-        self.networks, self.loss_name, self.together = list(networks), settings.loss, together
-        self.teacher, self.taught = teacher or (None, ())
+        on_jax = keras.backend.backend() == "jax"
+        self.networks, self.loss_name, self.together = list(networks), settings.loss, gpu and on_jax
+        self.teacher = teacher[0] if teacher else None
+        self.taught = list(teacher[1]) if teacher else []
         if self.teacher:
             self.teacher.trainable = False
         self.costs = [keras.metrics.Mean(name=f"cost_{i}") for i in range(len(networks))]
@@ -64,8 +73,8 @@ class Team(keras.Model):
             optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
         self.compile(
             optimizer,
-            # XLA slows TensorFlow's CPU kernels and shuts out cuDNN, but the batched scan needs it.
-            jit_compile=keras.backend.backend() == "jax" or together,
+            # XLA would slow TensorFlow's CPU kernels, and shut out cuDNN.
+            jit_compile=on_jax,
             steps_per_execution=steps_per_call,
             auto_scale_loss=False,
         )
@@ -74,7 +83,9 @@ class Team(keras.Model):
     def call(self, log_mels: Any, training: bool = False) -> list[Any]:
         xs = [log_mels] * len(self.networks)
         for layers in zip(*(network.layers for network in self.networks), strict=True):
-            if self.together and isinstance(layers[0], keras.layers.Bidirectional):
+            if self.together and isinstance(
+                getattr(layers[0], "forward_layer", 0), keras.layers.LSTM
+            ):
                 xs = run_together(layers, xs)
             else:
                 xs = [layer(x, training=training) for layer, x in zip(layers, xs, strict=True)]

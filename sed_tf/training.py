@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from sed_tf import folders, onnx_network, presets, records, tuning
+from sed_tf import folders, onnx_network, presets, records, storage, tuning
 from sed_tf.decoding import Rule
 from sed_tf.errors import SedError
-from sed_tf.model import CHECKED_FILES, DESCRIPTION, HISTORY, ONNX, WEIGHTS, Model
+from sed_tf.model import CHECKED_FILES, DESCRIPTION, HISTORY, WEIGHTS, Model
 from sed_tf.recipe import Recipe
 from sed_tf.records import FILTERBANK, Features
 from sed_tf.schedule import Member, Schedule
@@ -35,6 +35,8 @@ def train(
 ) -> Model:
     """Train a model into `out`, or carry on where a run stopped. `settings` are flags by name."""
     recipe = (presets.preset(preset) if isinstance(preset, str) else preset).replace(**settings)
+    if any(storage.is_remote(storage.as_path(place)) for place in (features, out)):
+        raise SedError("training needs local folders; copy the features here")
     parent = Model.load(init_from) if init_from else None
     if parent and parent.folder.resolve() == Path(out).resolve():
         raise SedError(f"{out}: is the model that training starts from; give a new --out")
@@ -140,11 +142,11 @@ def _fit(
     from sed_tf import networks
     from sed_tf.monitor import Monitor
     from sed_tf.pipeline import Pipeline
-    from sed_tf.team import Team
+    from sed_tf.team import Team, precision_policy
 
     recipe, devices = draft.recipe, backend.devices()
     settings, design = recipe.training, recipe.network
-    policy = devices.policy(settings.precision)
+    policy = precision_policy(settings.precision, devices.gpu)
     keras.utils.set_random_seed(settings.seed)
     with devices.strategy.scope(), backend.dtype_policy(policy):
         members, teacher = [networks.build(design, draft.shape) for _ in outs], None
@@ -156,10 +158,9 @@ def _fit(
                 networks.inherit(network, parent.weights(), columns)
             if inherited := [c for c in columns[len(features.classes) :] if c is not None]:
                 teacher = parent.network(cudnn=True), inherited
-        together = devices.gpu and not design.peepholes and (backend.ON_JAX or len(outs) > 1)
         # Steps that share a call must share a shape.
         steps = 8 if devices.gpu and recipe.sampling.scheme == "crops" else 1
-        team = Team(members, settings, together, teacher, steps)
+        team = Team(members, settings, devices.gpu, teacher, steps)
     pipeline = Pipeline(features, recipe, draft.band_means)
     schedule = Schedule(
         settings, pipeline.corpus_frames, pipeline.frames_per_step, pipeline.steps_per_epoch
@@ -209,7 +210,7 @@ def _stage(model: Model, features: Features, member: Member, weights: list[np.nd
 def _calibrate(
     model: Model, validation: Validation, glance: Validation, member: Member, run: str
 ) -> Model:
-    predict = onnx_network.predictor(model.folder / ONNX, cores())
+    predict = onnx_network.predictor(model.graph(), cores())
     probabilities, rules = validation.predict(predict), model.rules[: len(validation.classes)]
     if model.recipe.training.tune:
         rules = tuning.choose_rules(model, validation, probabilities)

@@ -15,7 +15,7 @@ from sed_tf import folders, onnx_network
 from sed_tf.decoding import Rule, activity, close_gaps, runs_of, to_levels
 from sed_tf.errors import SedError
 from sed_tf.metrics import count_hits
-from sed_tf.model import ONNX, Model
+from sed_tf.model import Model
 from sed_tf.records import Features
 from sed_tf.settings import Settings, setting
 from sed_tf.validation import Validation
@@ -91,7 +91,7 @@ class _Tracks:
 
 def _climb(rule: Rule, value: Callable[[Rule], float], max_delay: int) -> Rule:
     """Improve one field at a time. Of equally good values, the middle one leaves most room."""
-    grids = {"threshold": _THRESHOLDS, **dict.fromkeys(_WIDTH_FIELDS, _WIDTHS)}
+    grids: dict[str, Sequence] = {"threshold": _THRESHOLDS, **dict.fromkeys(_WIDTH_FIELDS, _WIDTHS)}
     for name in [*grids, *grids, "threshold"]:
         options = [dataclasses.replace(rule, **{name: option}) for option in grids[name]]
         options = [option for option in options if option.delay_frames <= max_delay] or [rule]
@@ -126,11 +126,13 @@ def choose_rules(
             return goal.value(rest + tracks.counts(column, rule))
 
         own, trust = _climb(shared, value, max(spare, 2)), count / (count + _HALF_TRUST_RECORDINGS)
-        widths = (
+        smooth, gap, shortest = (
             int(getattr(own, f) ** trust * getattr(shared, f) ** (1 - trust) + 0.25)
             for f in _WIDTH_FIELDS
         )
-        drawn = Rule(round(trust * own.threshold + (1 - trust) * shared.threshold, 3), *widths)
+        drawn = Rule(
+            round(trust * own.threshold + (1 - trust) * shared.threshold, 3), smooth, gap, shortest
+        )
         rules.append(own if goal.min_precision and value(drawn) < 0 else drawn)
     return rules
 
@@ -144,7 +146,7 @@ def tune(model: str | Path, features: str | Path, goal: Goal = Goal()) -> Model:
         raise SedError(f"{features}: has none of the model's classes; rename them with --label_map")
     validation = Validation(corpus, [old.classes[i] for i in columns], old.recipe.windows)
     with folders.claim(old.folder, "model"):
-        predict = onnx_network.predictor(old.folder / ONNX, cores())
+        predict = onnx_network.predictor(old.graph(), cores())
         probabilities = validation.predict(lambda windows: predict(windows)[..., columns])
         tuned = choose_rules(old, validation, probabilities, goal)
         found = validation.detections(probabilities, tuned)

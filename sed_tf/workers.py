@@ -3,13 +3,14 @@
 import collections
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import threadpoolctl
 import tqdm
 
+from sed_tf import cluster
 from sed_tf.errors import SedError
 
 log = logging.getLogger(__name__)
@@ -31,12 +32,17 @@ def each(
     failures: dict[str, str] | None = None,
     workers: int | None = None,
     description: str = "",
+    beam_args: Sequence[str] = (),
 ) -> Iterator[tuple[str, Result]]:
     """Yield each name with its result. Errors go into `failures`, or are raised without it.
 
-    Threads suffice: decoding, FFTs and ONNX Runtime all release the interpreter's lock.
+    Threads suffice: decoding, FFTs and ONNX Runtime all release the interpreter's lock. With
+    `beam_args` the work runs on Beam instead, and results come in any order.
     """
     names, workers = list(names), workers or cores()
+    if beam_args and failures is not None:
+        yield from cluster.each(work, names, failures, beam_args)
+        return
     running: collections.deque[Future[Result]] = collections.deque()
     waiting = iter(names)
     pool = ThreadPoolExecutor(workers)

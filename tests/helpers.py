@@ -26,3 +26,9 @@ def refused(*arguments, **options):
     line = sed_tf(*arguments, status=1, **options).stderr.splitlines()[-1]
     assert line.startswith("error: ")
     return line
+
+
+def contents(folder):
+    """The bytes of the files under a folder, apart from locks."""
+    files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock")
+    return {path.relative_to(folder): path.read_bytes() for path in files}

@@ -6,7 +6,7 @@ The front end follows the training audio, unless the preset or a flag sets a val
 
 from absl import flags
 
-from data_prep.choice import Request
+from data_prep import Request, extract_features
 from sed_tf.cli import options
 from sed_tf.labels import LabelOptions
 
@@ -19,12 +19,12 @@ _LIKE = flags.DEFINE_string("like", None, "A model whose front end to use.")
 _SEED = flags.DEFINE_integer("seed", 0, "Seeds the splits; a new seed deals them anew.", 0)
 _WORKERS = flags.DEFINE_integer("workers", None, "Recordings at a time, if not one a core.", 1)
 options.define(Request, LabelOptions)
+options.define_runner()
 
 
 def main(arguments: list[str]) -> None:
+    arguments, beam_args = options.split_beam(arguments)
     options.no_arguments(arguments)
-    from data_prep.extraction import extract_features
-
     features = extract_features(
         options.required(_AUDIO),
         options.required(_OUT),
@@ -36,5 +36,6 @@ def main(arguments: list[str]) -> None:
         label_options=options.read(LabelOptions()),
         seed=_SEED.value,
         workers_count=_WORKERS.value,
+        beam_args=beam_args,
     )
     print(features.folder)

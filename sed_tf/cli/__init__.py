@@ -9,6 +9,7 @@ import logging
 import os
 import sys
 import textwrap
+from types import ModuleType
 
 from sed_tf.errors import SedError
 
@@ -34,41 +35,41 @@ def _overview() -> str:
     return "\n".join(["Usage: sed-tf COMMAND [--help] [flags]", "", *rows])
 
 
-def run(name: str, module_name: str, arguments: list[str]) -> int:
-    """Parse a command's flags and call it."""
+def _call(name: str, module: str | ModuleType, arguments: list[str]) -> None:
     from absl import flags
 
-    others = set(flags.FLAGS)
-    module = importlib.import_module(module_name)
+    module = importlib.import_module(module) if isinstance(module, str) else module
     if {"--help", "-h"} & set(arguments):
         print(module.__doc__, "Flags:", sep="\n")
-        for flag in (flags.FLAGS[key] for key in flags.FLAGS if key not in others):
-            default = "" if flag.default in (None, False) else f" Default: {flag.default_as_str}."
+        for flag in (flags.FLAGS[key] for key in flags.FLAGS):
+            if flags.FLAGS.find_module_defining_flag(flag.name, "").startswith("absl"):
+                continue
+            default = (
+                "" if flag.default in (None, False, "") else f" Default: {flag.default_as_str}."
+            )
             print(f"  --{flag.name}")
             print(textwrap.indent(textwrap.fill(flag.help + default, 90), " " * 6))
-        return 0
+        return
     try:
-        rest = flags.FLAGS([name, *arguments])[1:]
+        # What follows a runner may be Beam's own options.
+        on_beam = "runner" in flags.FLAGS and any(a.startswith("--runner") for a in arguments)
+        rest = flags.FLAGS([name, *arguments], known_only=on_beam)[1:]
     except flags.Error as error:
-        raise SedError(f"{' '.join(str(error).split())}; see sed-tf {name} --help") from None
-    return module.main(rest) or 0
+        raise SedError(f"{' '.join(str(error).split())}; see {name} --help") from None
+    module.main(rest)
 
 
-def main() -> int:
-    """Run the command named on the command line, and return its exit status."""
-    name, *arguments = sys.argv[1:] or ["--help"]
-    if name in ("--help", "-h", "help"):
-        print(_overview())
-        return 0
+def run(name: str, module: str | ModuleType, arguments: list[str]) -> int:
+    """Parse a command's flags, call it, and return its exit status."""
     for package in ("sed_tf", "data_prep"):
         logger = logging.getLogger(package)
         logger.addHandler(logging.StreamHandler())
         logger.setLevel(logging.INFO)
         logger.propagate = False
     try:
-        if name not in COMMANDS:
-            raise SedError(f"no command named {name!r}; choose from {', '.join(COMMANDS)}")
-        return run(name, f"{COMMANDS[name][0]}.{name}", arguments)
+        _call(name, module, arguments)
+        sys.stdout.flush()
+        return 0
     except BrokenPipeError:
         # Python would complain again when it flushes standard output at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -83,3 +84,15 @@ def main() -> int:
         print("interrupted", file=sys.stderr)
         return 130
     return 1
+
+
+def main() -> int:
+    """Run the command named on the command line."""
+    name, *arguments = sys.argv[1:] or ["--help"]
+    if name in ("--help", "-h", "help"):
+        print(_overview())
+        return 0
+    if name not in COMMANDS:
+        print(f"error: no command is named {name!r}; see sed-tf --help", file=sys.stderr)
+        return 1
+    return run(f"sed-tf {name}", f"{COMMANDS[name][0]}.{name}", arguments)

@@ -12,8 +12,10 @@ from sed_tf.decoding import Overrides
 _MODEL = flags.DEFINE_string("model", None, "The folder that sed-tf train wrote.")
 _OUT = flags.DEFINE_string("out", None, "A .tsv, .csv or .jsonl file, if not standard output.")
 options.define(DetectOptions, Overrides)
+options.define_runner()
 
 
 def main(arguments: list[str]) -> None:
     settings, overrides = options.read(DetectOptions()), options.read(Overrides())
-    detect_files(options.required(_MODEL), arguments, _OUT.value, settings, overrides)
+    inputs, beam_args = options.split_beam(arguments)
+    detect_files(options.required(_MODEL), inputs, _OUT.value, settings, overrides, beam_args)

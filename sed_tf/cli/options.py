@@ -39,13 +39,13 @@ def define(*groups: type[Settings], show_defaults: bool = True) -> None:
 
 def read(base: T) -> T:
     """`base`, changed by the flags that were given."""
-    changes = {}
+    changes: dict[str, Any] = {}
     for field in dataclasses.fields(base):
         flag = flags.FLAGS[field.name]
         if flag.present and typing.get_origin(_kind(field)) is tuple:
             item = typing.get_args(_kind(field))[0]
             try:
-                changes[field.name] = tuple(item(text) for text in flag.value)
+                changes[field.name] = tuple(item(text) for text in flag.value or ())
             except ValueError:
                 raise SedError(
                     f"--{field.name} takes {item.__name__} values separated by commas"
@@ -60,6 +60,18 @@ def required(flag: flags.FlagHolder) -> Any:
     if not flag.value:
         raise SedError(f"--{flag.name} is missing: {flags.FLAGS[flag.name].help}")
     return flag.value
+
+
+def define_runner() -> None:
+    flags.DEFINE_string("runner", None, "An Apache Beam runner. Add its options as --name=value.")
+
+
+def split_beam(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """The command's own arguments, and Beam's."""
+    if not flags.FLAGS.runner:
+        return arguments, []
+    beam = [f"--runner={flags.FLAGS.runner}", *(a for a in arguments if a.startswith("--"))]
+    return [argument for argument in arguments if not argument.startswith("--")], beam
 
 
 def no_arguments(arguments: list[str]) -> None:

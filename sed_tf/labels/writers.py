@@ -4,7 +4,7 @@ import csv
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import IO
 
 from sed_tf.errors import SedError
 from sed_tf.events import Event
@@ -51,7 +51,7 @@ def _rows(recordings: Iterable[tuple[str, Iterable[Event]]]) -> Iterator[list[st
 
 
 def write_table(
-    stream: TextIO,
+    stream: IO[str],
     recordings: Iterable[tuple[str, Iterable[Event]]],
     format: str,
     confidence: bool = True,
@@ -75,7 +75,7 @@ def write_table(
         writer.writerow(row[: len(header)])
 
 
-def write_recording(stream: TextIO, events: Iterable[Event], format: str, max_hz: float) -> None:
+def write_recording(stream: IO[str], events: Iterable[Event], format: str, max_hz: float) -> None:
     """Write an Audacity label track, or a Raven table whose boxes reach from 0 to `max_hz`."""
     if format == "raven":
         stream.write(_RAVEN)

@@ -5,7 +5,7 @@ from typing import Any
 
 from sed_tf.metrics.scores import THESIS_KEYS
 
-_HEADLINES = {
+HEADLINES = {
     "f1_micro": "Frame F1, micro",
     "precision_micro": "  precision",
     "recall_micro": "  recall",
@@ -19,12 +19,12 @@ _HEADLINES = {
     "event_f1_macro": "Event F1, macro",
     "event_error_rate": "Event error rate",
 }
-_FROM_PROBABILITIES = {
+FROM_PROBABILITIES = {
     "mean_average_precision": "Mean average precision",
     "psds1": "PSDS, scenario 1",
     "psds2": "PSDS, scenario 2",
 }
-_CLASS_COLUMNS = {
+CLASS_COLUMNS = {
     "events": "Events",
     "detections": "Detected",
     "precision": "Precision",
@@ -37,31 +37,31 @@ _CLASS_COLUMNS = {
 
 def format_scores(scores: dict[str, Any]) -> str:
     """The result of `score` as tables: headlines, classes, contexts and polyphony."""
-    extra = {key: name for key, name in _FROM_PROBABILITIES.items() if scores[key] is not None}
+    extra = {key: name for key, name in FROM_PROBABILITIES.items() if scores[key] is not None}
     rows = [["Score", "Value", "95% interval" if scores["intervals"] else "", "All silent"]]
-    for key, name in (_HEADLINES | extra).items():
-        interval = " to ".join(_cell(key, end) for end in scores["intervals"].get(key, ()))
-        silent = _cell(key, scores["silent"][key]) if key in scores["silent"] else ""
-        rows.append([name, _cell(key, scores[key]), interval, silent])
+    for key, name in (HEADLINES | extra).items():
+        interval = " to ".join(cell(key, end) for end in scores["intervals"].get(key, ()))
+        silent = cell(key, scores["silent"][key]) if key in scores["silent"] else ""
+        rows.append([name, cell(key, scores[key]), interval, silent])
     tables = [rows]
 
-    columns = _CLASS_COLUMNS | ({"average_precision": "AP"} if extra else {})
+    columns = CLASS_COLUMNS | ({"average_precision": "AP"} if extra else {})
     tables.append([["Class", *columns.values()], *_rows(scores["classes"], list(columns))])
     if scores["contexts"]:
-        header = ["Context", *(_HEADLINES[key] for key in THESIS_KEYS)]
+        header = ["Context", *(HEADLINES[key] for key in THESIS_KEYS)]
         mean = _rows({"Mean over contexts": scores["context_mean"]}, THESIS_KEYS)
         tables.append([header, *_rows(scores["contexts"], THESIS_KEYS), *mean])
     levels = {str(row["level"]): row for row in scores["polyphony"]}
-    header = ["Polyphony", "Frames", _HEADLINES["f1_avg_frame"]]
+    header = ["Polyphony", "Frames", HEADLINES["f1_avg_frame"]]
     tables.append([header, *_rows(levels, ["frames", "f1_avg_frame"])])
     return "\n\n".join(_table(table) for table in tables if len(table) > 1)
 
 
 def _rows(named: dict[str, dict[str, Any]], keys: Sequence[str]) -> list[list[str]]:
-    return [[name or "(none)", *(_cell(k, row[k]) for k in keys)] for name, row in named.items()]
+    return [[name or "(none)", *(cell(k, row[k]) for k in keys)] for name, row in named.items()]
 
 
-def _cell(key: str, value: float | None) -> str:
+def cell(key: str, value: float | None) -> str:
     if value is None:
         return "-"
     if key in ("events", "detections", "frames"):

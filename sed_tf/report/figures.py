@@ -13,7 +13,7 @@ import numpy as np
 from sed_tf.detector import Detector
 from sed_tf.evaluation import Judged, summarize
 from sed_tf.metrics import ScoreOptions, precision_recall_curves
-from sed_tf.metrics.text import _CLASS_COLUMNS, _FROM_PROBABILITIES, _HEADLINES, _cell
+from sed_tf.metrics.text import CLASS_COLUMNS, FROM_PROBABILITIES, HEADLINES, cell
 from sed_tf.model import HISTORY, Model
 
 _CURVE_POINTS, _HISTORY_POINTS, _MAX_CONTEXTS = 50, 300, 200
@@ -24,25 +24,25 @@ def scores(detector: Detector, judged: Sequence[Judged], options: ScoreOptions) 
     found = summarize(detector.model, list(judged), options)
     items, classes = [item.scored for item in judged], detector.classes
     curves = precision_recall_curves(items, classes, detector.hop_seconds, _CURVE_POINTS)
-    columns = _CLASS_COLUMNS | {"average_precision": "AP"}
+    columns = CLASS_COLUMNS | {"average_precision": "AP"}
     contexts = sorted(found["contexts"].items(), key=lambda pair: pair[1]["f1_micro"] or 0)
     return {
         "headlines": [
             {
                 "key": key,
                 "name": name,
-                "value": _cell(key, found[key]),
-                "interval": " to ".join(_cell(key, end) for end in found["intervals"].get(key, ())),
-                "silent": _cell(key, found["silent"][key]) if key in found["silent"] else "",
+                "value": cell(key, found[key]),
+                "interval": " to ".join(cell(key, end) for end in found["intervals"].get(key, ())),
+                "silent": cell(key, found["silent"][key]) if key in found["silent"] else "",
             }
-            for key, name in (_HEADLINES | _FROM_PROBABILITIES).items()
+            for key, name in (HEADLINES | FROM_PROBABILITIES).items()
         ],
         "columns": list(columns.values()),
         "classes": [
             {
                 "name": name,
                 "known": name in classes,
-                "cells": [[row[key], _cell(key, row[key])] for key in columns],
+                "cells": [[row[key], cell(key, row[key])] for key in columns],
                 "point": [row["recall"], row["precision"]],
                 "curve": {k: np.round(v, 3).tolist() for k, v in curves.get(name, {}).items()},
             }

@@ -13,7 +13,7 @@ import soundfile
 import soxr
 
 from sed_tf import audio
-from sed_tf.evaluation import _keeping
+from sed_tf.evaluation import keeping
 from sed_tf.events import Span
 from sed_tf.frontend import FrontEnd
 
@@ -26,7 +26,7 @@ def cut(path: Path, info: audio.AudioInfo, spans: Sequence[Span]) -> Iterator[np
     kept: list[list[np.ndarray]] = [[] for _ in ranges]
     if info.use_pyav:  # These files are read from the start, so one pass serves all spans.
         blocks = audio.read_blocks(path, info, 0, max(stop for _, stop in ranges))
-        collections.deque(_keeping(blocks, ranges, kept), 0)
+        collections.deque(keeping(blocks, ranges, kept), 0)
     for (start, stop), pieces in zip(ranges, kept, strict=True):
         read = pieces if info.use_pyav else audio.read_blocks(path, info, start, stop)
         samples = np.concatenate([np.zeros(0, np.float32), *read])

@@ -10,7 +10,7 @@ from sed_tf.corpus import Corpus
 from sed_tf.detector import Detector
 from sed_tf.errors import SedError
 from sed_tf.evaluation import Judged
-from sed_tf.labels import LabelOptions, Labels, files
+from sed_tf.labels import LabelOptions, files
 from sed_tf.labels.writers import is_detections
 from sed_tf.records import Features, Recording
 
@@ -41,7 +41,7 @@ class Source:
             return path
         with contextlib.suppress(SedError, OSError):
             # A copy has a new stamp, and only then is the sound itself compared.
-            if folders.digest(recording.name, folders.stamp(path)) == recording.stamp:
+            if folders.stamp(path) == recording.stamp:
                 return path
             sound = audio.Fingerprint(audio.read_blocks(path, audio.probe(path)))
             return path if sound.hex == recording.content_hash else None
@@ -76,7 +76,7 @@ def has_label_files(folder: Path, options: LabelOptions) -> bool:
 def from_audio(detector: Detector, folder: Path, corpus: Corpus | None, seen: str) -> Source:
     """Without a corpus, the recordings have no labels."""
     labelled = corpus is not None
-    corpus = corpus or _unlabelled(folder)
+    corpus = corpus or Corpus.unlabelled(folder)
     judged = evaluation.judge_audio(detector, corpus)
     source = Source(folder.resolve().name, judged, folder, labelled=labelled)
     if labelled or not judged:
@@ -92,9 +92,3 @@ def from_audio(detector: Detector, folder: Path, corpus: Corpus | None, seen: st
         why = "unlabelled" if labelled else "unreadable or empty"
         source.notes.append(f"Recordings left out as {why}: {len(absent)}, such as {absent[0]}.")
     return source
-
-
-def _unlabelled(folder: Path) -> Corpus:
-    paths, failures = audio.find_audio(folder), dict[str, str]()
-    infos = dict(workers.each(lambda n: audio.probe(paths[n]), paths, failures, None, "headers"))
-    return Corpus(paths, infos, Labels({name: [] for name in infos}), failures)

@@ -1,0 +1,109 @@
+"""Bringing a folder's shards and manifest up to date, redoing only what is stale."""
+
+import contextlib
+import dataclasses
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from data_prep import shards
+from sed_tf import folders, records, workers
+from sed_tf.corpus import Corpus
+from sed_tf.errors import SedError
+from sed_tf.events import Span
+from sed_tf.frontend import LogMel
+from sed_tf.records import FILTERBANK, SHARDS, Features, Recording
+
+log = logging.getLogger(__name__)
+_JOURNAL = "journal.jsonl"
+
+
+def _measured(recording: Recording) -> dict[str, Any]:
+    """What only extraction can tell."""
+    return {k: getattr(recording, k) for k in ("content_hash", "duration", "frames", "shard_bytes")}
+
+
+def _settle(planned: Recording, measured: dict[str, Any]) -> Recording:
+    """Stretches that reached the end by the header now reach the true end."""
+    end = measured["duration"]
+
+    def settle(span: Span) -> Span:
+        return span[0], end if span[1] >= planned.duration else min(span[1], end)
+
+    parts = {split: settle(span) for split, span in planned.parts.items()}
+    spans = [*map(settle, planned.spans)]
+    return dataclasses.replace(planned, spans=spans, parts=parts, **measured)
+
+
+def _intact(features: Features, key: str, sizes: list[int]) -> bool:
+    with contextlib.suppress(FileNotFoundError):
+        paths = (features.folder / records.shard_name(key, index) for index in range(len(sizes)))
+        return [path.stat().st_size for path in paths] == sizes
+    return False
+
+
+def update(
+    new: Features,
+    old: Features | None,
+    corpus: Corpus,
+    planned: Sequence[Recording],
+    filterbank: np.ndarray,
+    count: int | None,
+    beam_args: Sequence[str],
+) -> None:
+    """Fill `new` with the planned recordings, and store it in place of `old`."""
+    settings = folders.digest(vars(new.front_end), new.classes)
+    wanted = {
+        r.name: dataclasses.replace(
+            r, key=folders.digest(r.name, r.stamp, settings, r.events, r.spans)
+        )
+        for r in planned
+    }
+    earlier = old.recordings if old and old.front_end == new.front_end else []
+    reusable, log_mel = {(r.name, r.stamp): r for r in earlier}, LogMel(new.front_end, filterbank)
+    paths, failures = corpus.paths, corpus.failures
+
+    def work(name: str) -> dict[str, Any]:
+        recording = wanted[name]
+        # If only the labels changed, the audio need not be decoded, unless a shard is damaged.
+        if source := reusable.get((name, recording.stamp)):
+            with contextlib.suppress(SedError):
+                sizes = shards.write(new, recording, new.blocks(source)).shard_bytes
+                return _measured(source) | {"shard_bytes": sizes}
+        return _measured(shards.extract(new, recording, paths[name], log_mel))
+
+    with folders.journal(new.folder / _JOURNAL) as journal:
+        done = {recording.key: _measured(recording) for recording in earlier}
+        done |= {r.key: journal[r.key] for r in wanted.values() if r.key in journal}
+        stale = [
+            name
+            for name, r in wanted.items()
+            if r.key not in done or not _intact(new, r.key, done[r.key]["shard_bytes"])
+        ]
+        log.info("%d recordings to extract, %d up to date.", len(stale), len(wanted) - len(stale))
+        for name, measured in workers.each(work, stale, failures, count, "features", beam_args):
+            done[wanted[name].key] = journal[wanted[name].key] = measured
+    new.recordings.extend(
+        _settle(r, done[r.key]) for r in wanted.values() if r.name not in failures
+    )
+    if new.recordings:
+        _commit(new, filterbank)
+
+
+def _commit(features: Features, filterbank: np.ndarray) -> None:
+    """Switch to the new manifest, and only then drop what the old one needed."""
+    with folders.replacing(features.folder / FILTERBANK, "wb") as file:
+        np.lib.format.write_array(file, filterbank)
+    features.save()
+    (features.folder / _JOURNAL).unlink()
+    keys = {recording.key for recording in features.recordings}
+    for path in (features.folder / SHARDS).glob("*/*"):
+        if path.name.partition("-")[0] not in keys:
+            path.unlink()
+    hop, sizes = features.front_end.hop_seconds, []
+    for split in records.SPLITS:
+        segments = records.segments_of(features.recordings, split, hop)
+        sizes.append(f"{split} {sum(segment.frames for segment in segments) * hop / 60:.1f}")
+    log.info("%d classes; minutes of audio: %s.", len(features.classes), ", ".join(sizes))

@@ -1,0 +1,68 @@
+"""The input pipeline beside the same augmentation mapped per example.
+
+python -m experiments.bench.batches FEATURES
+
+Prints the frames a second of each.
+"""
+
+import sys
+import time
+
+from sed_tf import backend, presets, records  # noqa: F401  # isort: skip
+import numpy as np
+import tensorflow as tf
+
+from sed_tf.pipeline import Pipeline
+from sed_tf.records import Features
+
+_FRAMES = 100
+
+
+def per_example(features: Features) -> tf.data.Dataset:
+    """Stretch or shift one sequence, or mix it with one or two more, in the thesis's shares."""
+    bands, classes = features.front_end.mel_bands, len(features.classes)
+    paths = [str(features.folder / records.shard_name(r.key, 0)) for r in features.recordings]
+    log_mel, packed = records.read_shards(paths, bands, classes)
+    both = tf.concat([log_mel, records.unpack_labels(packed, classes)], 1)
+
+    def piece(frames: int) -> tf.Tensor:
+        start = tf.random.uniform([], 0, len(both) - frames, tf.int32)
+        return both[start : start + frames]
+
+    def interpolated() -> tf.Tensor:
+        position = tf.random.uniform([]) + tf.range(float(_FRAMES)) * tf.random.uniform(
+            [], 0.67, 1.43
+        )
+        source, index = piece(2 * _FRAMES), tf.cast(position, tf.int32)
+        before, after = tf.gather(source, index), tf.gather(source, index + 1)
+        return before + (position % 1)[:, None] * (after - before)
+
+    def mixed(count: int) -> tf.Tensor:
+        return tf.reduce_max([piece(_FRAMES) for _ in range(count)], axis=0)
+
+    def example(_: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        kind = tf.searchsorted([1, 9.25, 18.75], tf.random.uniform([1], 0, 24.75))[0]
+        kinds = [lambda: piece(_FRAMES), interpolated, lambda: mixed(2), lambda: mixed(3)]
+        result = tf.switch_case(kind, kinds)
+        return result[:, :bands], result[:, bands:]
+
+    return tf.data.Dataset.counter().map(example, tf.data.AUTOTUNE).batch(600).prefetch(2)
+
+
+def rate(dataset: tf.data.Dataset, frames: float) -> float:
+    batches, count = iter(dataset), 0
+    for _ in range(8):
+        next(batches)
+    started = time.perf_counter()
+    while count < frames:
+        count += np.prod(next(batches)[0].shape[:2])
+    return count / (time.perf_counter() - started)
+
+
+if __name__ == "__main__":
+    stored = Features.load(sys.argv[1])
+    recipe = presets.preset(
+        "thesis_blstm_all", sequence_frames=(_FRAMES,), augmented_frames=(_FRAMES,)
+    )
+    ours = Pipeline(stored, recipe, [0] * stored.front_end.mel_bands).dataset()
+    print(rate(ours, 3e7), rate(per_example(stored), 6e6))

@@ -1,0 +1,52 @@
+"""The project's own networks and training step, on either Keras back end. Needs only Keras.
+
+python -m experiments.bench.step NETWORKS
+
+Prints frames a second over all networks, then how far the device's outputs are from the CPU's.
+"""
+
+import importlib.util
+import sys
+import time
+
+import numpy as np
+
+from experiments.bench.peers import BANDS, BATCH, CLASSES, FRAMES
+from sed_tf import presets
+
+
+def main(count: int) -> None:
+    if importlib.util.find_spec("tensorflow"):
+        from sed_tf import backend  # noqa: F401
+    import keras
+
+    from sed_tf import networks
+    from sed_tf.team import Team, precision_policy
+
+    gpu = keras.distribution.list_devices()[0].startswith(("gpu", "cuda"))
+    recipe, random = presets.preset("thesis_blstm"), np.random.default_rng(0)
+    shape = networks.Shape(CLASSES, [0] * BANDS, [1] * BANDS, -18)
+    x = random.normal(size=(BATCH, FRAMES, BANDS)).astype(np.float32)
+    batch = (
+        x,
+        (random.random((BATCH, FRAMES, CLASSES)) < 0.03).astype(np.float32),
+        np.ones_like(x[..., 0]),
+    )
+    keras.config.set_dtype_policy(precision_policy("auto", gpu))
+    team = Team([networks.build(recipe.network, shape) for _ in range(count)], recipe.training, gpu)
+    batch = keras.tree.map_structure(keras.ops.convert_to_tensor, batch)
+    for steps in (2, 100 if gpu else 8):
+        started = time.perf_counter()
+        for _ in range(steps):
+            team.train_on_batch(*batch)
+    print(count * steps * BATCH * FRAMES / (time.perf_counter() - started))
+    keras.config.set_dtype_policy("float32")
+    with keras.device("cpu:0"):
+        stock = networks.build(recipe.network, shape, cudnn=False)
+        stock.set_weights(team.networks[0].get_weights())
+        expected = np.asarray(stock(x[:8]))
+    print(np.abs(np.asarray(team(x[:8])[0]) - expected).max())
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

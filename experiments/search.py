@@ -1,0 +1,50 @@
+"""Usage: python -m experiments.search --features=FEATURES --out=DIR --flagfile=search.flags
+
+Trains each combination of depth, width and input noise, and ranks them on validation data
+(section 4.4). It takes the flags of sed-tf train, and resumes where it stopped.
+"""
+
+import itertools
+import sys
+from pathlib import Path
+
+from absl import flags
+
+from sed_tf import cli, folders, training
+from sed_tf.cli import options, recipe_flags
+from sed_tf.errors import SedError
+from sed_tf.records import Features
+
+_FEATURES = flags.DEFINE_string("features", None, "The folder that sed-tf features wrote.")
+_OUT = flags.DEFINE_string("out", None, "The folder for the models.")
+_LAYERS = flags.DEFINE_list("try_layers", None, "Depths to try.")
+_UNITS = flags.DEFINE_list("try_units", None, "Widths to try.")
+_NOISE = flags.DEFINE_list("try_noise", None, "Input noise to try.")
+recipe_flags.define()
+
+
+def main(arguments: list[str]) -> None:
+    options.no_arguments(arguments)
+    features, out = Features.load(options.required(_FEATURES)), Path(options.required(_OUT))
+    base, rows = recipe_flags.read(), []
+    try:
+        grid = itertools.product(
+            map(int, _LAYERS.value or [base.network.layers]),
+            map(int, _UNITS.value or [base.network.units]),
+            map(float, _NOISE.value or [base.network.input_noise]),
+        )
+    except ValueError:
+        raise SedError("the --try flags take numbers separated by commas") from None
+    with folders.claim(out, "search"):
+        for layers, units, noise in grid:
+            recipe = base.replace(layers=layers, units=units, input_noise=noise)
+            folder = out / f"{layers}x{units}-noise{noise}"
+            (model,) = training.train_together(features, [folder], recipe)
+            rows.append((round(model.summary["val_f1"], 4), layers, units, noise, folder))
+    print("val_f1", "layers", "units", "input_noise", "model", sep="\t")
+    for row in sorted(rows, reverse=True):
+        print(*row, sep="\t")
+
+
+if __name__ == "__main__":
+    sys.exit(cli.run("experiments.search", sys.modules[__name__], sys.argv[1:]))

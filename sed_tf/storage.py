@@ -1,0 +1,64 @@
+"""Paths that may be remote, such as `gs://bucket/audio`, through universal-pathlib."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import IO
+
+from sed_tf.errors import SedError
+
+
+def as_path(given: str | Path) -> Path:
+    """A local path, or for a URL an object with the same methods."""
+    if not isinstance(given, str):
+        return given
+    if "://" not in given:
+        return Path(given)
+    try:
+        from upath import UPath
+
+        path = UPath(given)
+        path.fs  # noqa: B018 - This loads the driver.
+    except (ImportError, ValueError) as error:
+        raise SedError(
+            f"{given}: {error}; install sed-tf[beam] and the store's driver, such as gcsfs or s3fs"
+        ) from None
+    return path  # type: ignore[return-value]
+
+
+def is_remote(path: Path) -> bool:
+    return not isinstance(path, Path)
+
+
+def remote_files(folder: Path) -> dict[str, Path]:
+    """The files under a remote folder that are not hidden, by their path from it."""
+    root = folder.path.rstrip("/") + "/"  # type: ignore[attr-defined]
+    names = (name.removeprefix(root) for name in folder.fs.find(root))  # type: ignore[attr-defined]
+    return {name: folder / name for name in names if "/." not in f"/{name}"}
+
+
+@contextlib.contextmanager
+def readable(path: Path) -> Iterator[bytes | IO[bytes]]:
+    """What a decoder takes: a local name, which is quicker, or an open remote file."""
+    if is_remote(path):
+        with path.open("rb") as file:
+            yield file
+    else:
+        yield os.fsencode(path.absolute())
+
+
+@contextlib.contextmanager
+def fetched(path: Path, leave: Collection[str] = ()) -> Iterator[Path]:
+    """A local copy of a small remote file or folder, without files of some suffixes."""
+    if not is_remote(path):
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, path.name)
+        for name, source in (remote_files(path) if path.is_dir() else {"": path}).items():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            if source.suffix.lower() not in leave:
+                (copy / name).write_bytes(source.read_bytes())
+        yield copy
