@@ -36,7 +36,7 @@ class Protocol(Settings):
 
 
 def make_folds(features: Features, protocol: Protocol) -> list[Features]:
-    """The same shards under each fold's splits. Where there are three or more, the next validates."""
+    """The same shards under each fold's splits. With three or more, the next fold validates."""
     recordings, count = features.recordings, protocol.folds
     if protocol.fold_files:
         tables = read_folds(Path(protocol.fold_files), [recording.name for recording in recordings])

@@ -52,7 +52,7 @@ class Run:
 
     def mean(self, *keys: str) -> float | None:
         """A score's mean over the folds that have it."""
-        values = []
+        values: list[float] = []
         for value in self.folds:
             for key in keys:
                 value = (value or {}).get(key)  # type: ignore[assignment]

@@ -29,9 +29,9 @@ def main(arguments: list[str]) -> None:
     base, rows = recipe_flags.read(), []
     try:
         grid = itertools.product(
-            map(int, _LAYERS.value or [base.network.layers]),
-            map(int, _UNITS.value or [base.network.units]),
-            map(float, _NOISE.value or [base.network.input_noise]),
+            map(int, _LAYERS.value or [str(base.network.layers)]),
+            map(int, _UNITS.value or [str(base.network.units)]),
+            map(float, _NOISE.value or [str(base.network.input_noise)]),
         )
     except ValueError:
         raise SedError("the --try flags take numbers separated by commas") from None

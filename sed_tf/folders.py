@@ -99,7 +99,7 @@ def file_digest(path: Path) -> str:
 
 
 def stamp(path: Path) -> str:
-    """Changes when a file does, without reading it. A copy can keep size and time, but not ctime."""
+    """Changes when a file does, without reading it. Copying can keep all but the ctime."""
     status = path.stat()
     changed = 0 if storage.is_remote(path) else status.st_ctime
     return digest(path.name, status.st_size, status.st_mtime, changed)

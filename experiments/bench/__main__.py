@@ -170,7 +170,9 @@ def calls(inputs: Inputs) -> Iterator[Row]:
 
 def main(arguments: list[str]) -> None:
     inputs = Inputs(Path(_WORK.value))
-    rows = {f.__name__: f for f in (start, pipeline, train, forms, memory, calls)}
+    rows: dict[str, Callable] = {
+        f.__name__: f for f in (start, pipeline, train, forms, memory, calls)
+    }
     rows |= {"features": lambda i: day(i, "features"), "detect": lambda i: day(i, "detect")}
     if unknown := {*_ROWS.value, *arguments} - rows.keys():
         raise SedError(f"no row is named {min(unknown)}; choose from {', '.join(rows)}")

@@ -42,7 +42,7 @@ def _call(name: str, module: str | ModuleType, arguments: list[str]) -> None:
     if {"--help", "-h"} & set(arguments):
         print(module.__doc__, "Flags:", sep="\n")
         for flag in (flags.FLAGS[key] for key in flags.FLAGS):
-            if flags.FLAGS.find_module_defining_flag(flag.name, "").startswith("absl"):
+            if str(flags.FLAGS.find_module_defining_flag(flag.name)).startswith("absl"):
                 continue
             default = (
                 "" if flag.default in (None, False, "") else f" Default: {flag.default_as_str}."
