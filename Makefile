@@ -13,9 +13,9 @@ SED := "$(BIN)/sed-tf"
 DEMO := $(OUT)/demo
 
 ifeq ($(AUDIO),)
-AUDIO := $(DEMO)/audio
-LABELS := $(DEMO)/labels.tsv
-SPLITS := $(DEMO)/splits.tsv
+override AUDIO := $(DEMO)/audio
+override LABELS := $(DEMO)/labels.tsv
+override SPLITS := $(DEMO)/splits.tsv
 CORPUS := demo-corpus
 endif
 

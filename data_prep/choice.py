@@ -134,13 +134,21 @@ def active_range(samples: Sequence[Sample], rate: int, size: int) -> Span:
     return 0.0 if low < 500 else 250 * 2.0 ** math.floor(math.log2(low / 375)), top
 
 
+def corpus_rate(samples: Sequence[Sample]) -> int:
+    """The rate of most of the audio, or a higher one at which most of some class was recorded."""
+    seconds: dict[str, dict[int, float]] = collections.defaultdict(
+        lambda: collections.defaultdict(float)
+    )
+    for sample in samples:
+        for label, (start, end) in [("", sample.span), *((e.label, e[:2]) for e in sample.events)]:
+            seconds[label][sample.info.sample_rate] += end - start
+    return max(max(by_rate, key=by_rate.__getitem__) for by_rate in seconds.values())
+
+
 def choose(preset: str, request: Request, samples: Sequence[Sample]) -> FrontEnd:
     given = {name: value for name, value in vars(request).items() if value is not None}
     asked = PRESETS[preset].replace(**given)
-    seconds: dict[int, float] = collections.defaultdict(float)
-    for sample in samples:
-        seconds[sample.info.sample_rate] += sample.span[1] - sample.span[0]
-    rate = asked.sample_rate or max(seconds, key=seconds.__getitem__)
+    rate = asked.sample_rate or corpus_rate(samples)
     frame = round(asked.frame_ms * rate / 1000) if asked.frame_ms else 0
     hop = int(asked.hop_ms * rate / 1000 + 1e-6) if asked.hop_ms else frame // 2
     if not (asked.hop_ms or asked.frame_ms):

@@ -14,7 +14,7 @@ from sed_tf.errors import SedError
 from sed_tf.evaluation import evaluate
 from sed_tf.labels.splits import read_folds
 from sed_tf.recipe import Recipe
-from sed_tf.records import Features
+from sed_tf.records import SPLITS, Features
 from sed_tf.settings import Settings, setting
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ def make_folds(features: Features, protocol: Protocol) -> list[Features]:
     else:
         groups = splits.units(recordings)
         if len(groups) < count:
-            raise SedError(f"only {len(groups)} recordings or groups; lower --folds")
+            raise SedError(f"only {len(groups)} recordings or groups; add more, or lower --folds")
         chosen = splits.spread(groups, [1] * count, {}, protocol.fold_seed)
         home = {r.name: fold for group, fold in zip(groups, chosen, strict=True) for r in group}
         roles = {0: "test", 1: "val" if count > 2 else "train"}
@@ -107,6 +107,11 @@ def cross_validate(
         raise SedError(
             f"--fold={protocol.fold}: there are {len(folds)} folds; give 1 to {len(folds)}"
         )
+    if corpus.front_end.preset != "thesis":
+        log.info(
+            "Any hop or frequency range that sed-tf features chose by itself came from recordings "
+            "that some folds test on; set them by flag there to keep the folds wholly unseen."
+        )
     folders.own(out, "crossval")
     results = {}
 
@@ -120,7 +125,7 @@ def cross_validate(
         folders.digest(
             dataclasses.asdict(recipe),
             protocol.restarts,
-            [(r.key, r.context, r.parts) for r in fold.recordings],
+            fold.identity(*SPLITS),
         )
         for fold in folds
     ]
@@ -141,7 +146,7 @@ def cross_validate(
         "deviation": _over_folds(scores_by_fold, lambda v: statistics.stdev(v) if v[1:] else None),
     }
     if len(done) == len(folds):
-        with contextlib.suppress(SedError), folders.locked(out / ".sed-tf.lock", out):
+        with contextlib.suppress(SedError), folders.locked(out / folders.LOCK, out):
             folders.write_json(out / SUMMARY, summary)
     else:
         (out / SUMMARY).unlink(missing_ok=True)

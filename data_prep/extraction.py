@@ -16,7 +16,7 @@ from sed_tf.frontend import FrontEnd, mel_filterbank
 from sed_tf.labels import LabelOptions
 from sed_tf.labels.splits import Assignment, read_splits
 from sed_tf.model import Model
-from sed_tf.records import MANIFEST, Features, Recording
+from sed_tf.records import MANIFEST, Features, Parts, Recording
 from sed_tf.storage import as_path
 
 log = logging.getLogger(__name__)
@@ -51,21 +51,38 @@ def extract_features(
         raise SedError(
             f"{labels or audio}: the labels hold no events; check them with sed-tf labels"
         )
+    for name, info in corpus.infos.items() if model else ():
+        if model and (lack := model.lack(info.sample_rate)):
+            corpus.failures[name] = f"{corpus.paths[name]}: {lack}"
     assigned = read_splits(as_path(splits), corpus.paths) if splits else {}
     with folders.claim(out, "features"):
         old = Features.load(out) if (out / MANIFEST).exists() else None
         before = {recording.name: recording for recording in old.recordings} if old else {}
         planned = _recordings(corpus, assigned, before, workers_count)
         given = {name: row.split for name, row in assigned.items() if row.split}
-        earlier = {n: r.parts for n, r in before.items()} if old and old.split_seed == seed else {}
-        planned = splitting.assign(planned, given, earlier, seed)
+        dealt = old.dealt if old and old.split_seed == seed else {}
+        planned = splitting.assign(planned, given, _earlier(planned, dealt), seed)
+        dealt = dealt | {r.name: (r.content_hash, r.parts) for r in planned}
         chosen = model.front_end if model else _choose(family, front_end, corpus, planned)
         log.info("Front end: %s.", chosen.describe())
         filterbank = model.filterbank() if model else mel_filterbank(chosen)
-        new = Features(out, chosen, classes, [], str(as_path(audio).resolve()), seed)
+        new = Features(out, chosen, classes, [], str(as_path(audio).resolve()), seed, dealt)
         update(new, old, corpus, planned, filterbank, workers_count, beam_args)
     workers.raise_failures(corpus.failures, len(corpus.failures) + len(new.recordings))
     return new
+
+
+def _earlier(planned: list[Recording], dealt: Mapping[str, tuple[str, Parts]]) -> dict[str, Parts]:
+    """Each recording's earlier parts, found by its sound if it was renamed, or else by its name."""
+    by_sound, found = dict(dealt.values()), {}
+    for recording in planned:
+        sketch, parts = dealt.get(recording.name, ("", {}))
+        found[recording.name] = (
+            parts
+            if sketch == recording.content_hash
+            else by_sound.get(recording.content_hash, parts)
+        )
+    return found
 
 
 def _recordings(
@@ -79,23 +96,25 @@ def _recordings(
     The splits must know which are identical, yet come first, since they decide the front end. So
     each file's opening is hashed, and all of it only where openings agree.
     """
-    names = list(corpus.infos)
+    names = [name for name in corpus.infos if name not in corpus.failures]
     if any(row.split for row in assigned.values()):
-        names = [name for name in names if name in assigned]
-        if left_out := len(corpus.infos) - len(names):
+        left_out, names = len(set(names) - assigned.keys()), [n for n in names if n in assigned]
+        if left_out:
             log.warning(
                 "warning: left out %d recordings that the splits file does not name", left_out
             )
     stamps = {name: folders.stamp(corpus.paths[name]) for name in names}
 
-    def fingerprint(name: str, stop: int | None = None) -> str:
-        if stop is None and name in before and before[name].stamp == stamps[name]:
+    def fingerprint(name: str, *stretch: int) -> str:
+        if not stretch and name in before and before[name].stamp == stamps[name]:
             return before[name].content_hash
-        blocks = audio_files.read_blocks(corpus.paths[name], corpus.infos[name], 0, stop)
+        blocks = audio_files.read_blocks(corpus.paths[name], corpus.infos[name], *stretch)
         return audio_files.Fingerprint(blocks).hex
 
     failures = corpus.failures
-    hashes = dict(workers.each(lambda n: fingerprint(n, _SKETCH_SAMPLES), names, failures, count))
+    hashes = dict(
+        workers.each(lambda n: fingerprint(n, 0, _SKETCH_SAMPLES), names, failures, count)
+    )
     alike = collections.Counter(hashes.values())
     twins = [name for name, sketch in hashes.items() if alike[sketch] > 1]
     hashes |= workers.each(fingerprint, twins, failures, count, "comparing")
@@ -123,12 +142,10 @@ def _choose(
 ) -> FrontEnd:
     samples = []
     for recording in planned:
-        low, high = recording.parts.get("train", (0, 0))
-        for start, end in ((max(a, low), min(b, high)) for a, b in recording.spans):
-            if start < end:
-                events = [event for event in recording.events if start <= event.onset < end]
-                path, info = corpus.paths[recording.name], corpus.infos[recording.name]
-                samples.append(choice.Sample(path, info, (start, end), events))
+        for start, end in recording.labelled("train"):
+            events = [event for event in recording.events if start <= event.onset < end]
+            path, info = corpus.paths[recording.name], corpus.infos[recording.name]
+            samples.append(choice.Sample(path, info, (start, end), events))
     if not samples:
         raise SedError(
             "no recording is in the train split; mark some as train, "

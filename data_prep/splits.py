@@ -3,18 +3,18 @@
 import collections
 import dataclasses
 import logging
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from sed_tf.errors import SedError
 from sed_tf.events import Span
-from sed_tf.records import SPLITS, Recording
+from sed_tf.records import SPLITS, Parts, Recording
 
 log = logging.getLogger(__name__)
 SHARES = {"train": 0.6, "val": 0.2, "test": 0.2}
 _LONGEST_GAP_SECONDS = 5.0
-Parts = dict[str, Span]
 
 
 def units(recordings: Sequence[Recording]) -> list[list[Recording]]:
@@ -57,11 +57,15 @@ def spread(
     placed: dict = collections.defaultdict(lambda: np.zeros(len(shares)))
     time, count = np.zeros(len(shares)), np.zeros(len(shares), int)
     order = np.random.default_rng(seed).permutation(len(groups)).tolist()
+    # Lengths are ranked coarsely, so that the seed still orders recordings of like length.
+    order.sort(key=lambda index: -round(10 * math.log(seconds[index])))
     order.sort(key=lambda index: (index not in fixed, min(totals[tag] for tag in tags[index])))
     chosen, all_seconds = dict(fixed), sum(seconds)
     for done, index in enumerate(order):
         if index not in chosen:
-            lack = (wanted - time / all_seconds) / wanted * 0.5
+            share = seconds[index] / all_seconds
+            # A long group weighs more, and should not overfill a small share.
+            lack = (wanted - time / all_seconds - share / 2) / wanted * (0.5 + 100 * share)
             for tag in tags[index]:
                 weight = 2.0 if tag[0] == "context" else 1 / len(tags[index]) + 1 / totals[tag]
                 lack = lack + weight * (wanted - placed[tag] / totals[tag]) / wanted
@@ -77,43 +81,75 @@ def spread(
     return [chosen[index] for index in range(len(groups))]
 
 
-def by_time(recording: Recording, shares: Mapping[str, float]) -> Parts:
-    """Consecutive stretches with these shares of the labelled time, and a gap between them."""
-    edges = np.array(recording.spans).ravel()
-    elapsed = np.repeat(np.cumsum([0, *np.diff(recording.spans).ravel()]), 2)[1:-1]
-    marks = np.cumsum([0, *shares.values()]) / sum(shares.values()) * elapsed[-1]
-    gap = min(_LONGEST_GAP_SECONDS, 0.02 * elapsed[-1])
-    starts = np.interp(marks[:-1] + gap / 2, elapsed, edges).round(6).tolist()
-    ends = np.interp(marks[1:] - gap / 2, elapsed, edges).round(6).tolist()
-    starts[0], ends[-1] = 0.0, recording.duration
-    return dict(zip(shares, zip(starts, ends, strict=True), strict=True))
+def by_time(spans: Sequence[Span], shares: Mapping[str, float]) -> Parts:
+    """Consecutive stretches with these shares of the spans' time, and a gap between them."""
+    total, parts = sum(end - start for start, end in spans), {}
+    gap = min(_LONGEST_GAP_SECONDS, 0.02 * total)
+    marks = (np.cumsum([0, *shares.values()]) / sum(shares.values()) * total).tolist()
+    lows, highs = (
+        [0, *(m + gap / 2 for m in marks[1:-1])],
+        [*(m - gap / 2 for m in marks[1:-1]), math.inf],
+    )
+    for split, low, high in zip(shares, lows, highs, strict=True):
+        own, before = [], 0.0
+        for start, end in spans:
+            own.append(
+                (round(start + max(low - before, 0), 6), min(round(start + high - before, 6), end))
+            )
+            before += end - start
+        parts[split] = [(start, end) for start, end in own if end > start]
+    return parts
+
+
+def _extended(recording: Recording, earlier: Parts) -> Parts:
+    """A split by time as it was, with any newly labelled time dealt out in the same way."""
+    fresh = list(recording.spans)
+    for low, high in (span for spans in earlier.values() for span in spans):
+        low, high = low - _LONGEST_GAP_SECONDS, high + _LONGEST_GAP_SECONDS
+        pieces = [piece for a, b in fresh for piece in ((a, min(b, low)), (max(a, high), b))]
+        fresh = [(start, end) for start, end in pieces if end > start]
+    added = by_time(fresh, {split: SHARES[split] for split in earlier})
+    return {
+        split: sorted((a, b) for a, b in [*spans, *added[split]])
+        for split, spans in earlier.items()
+    }
 
 
 def _whole(group: list[Recording], split: str) -> dict[str, Parts]:
-    return {recording.name: {split: (0.0, recording.duration)} for recording in group}
+    return {recording.name: {split: [(0.0, recording.duration)]} for recording in group}
 
 
-def _divide(
-    groups: list[list[Recording]], shares: Mapping[str, float], fixed: dict[int, str], seed: int
+def _deal(
+    groups: list[list[Recording]],
+    shares: Mapping[str, float],
+    earlier: Mapping[str, Parts],
+    seed: int,
 ) -> dict[str, Parts]:
-    names, parts = list(shares), dict[str, Parts]()
-    if len(groups) >= len(shares) or fixed:
-        known = {index: names.index(split) for index, split in fixed.items()}
-        for group, index in zip(
-            groups, spread(groups, [*shares.values()], known, seed), strict=True
-        ):
-            parts |= _whole(group, names[index])
-        return parts
+    """Parts for the groups. What was dealt earlier, among these shares, stays."""
+    names, parts, fixed, whole = list(shares), dict[str, Parts](), {}, list[list[Recording]]()
+    total = sum(_labelled(recording) for group in groups for recording in group)
+    eventful = sum(any(recording.events for recording in group) for group in groups)
     for group in groups:
-        if len({recording.content_hash for recording in group}) > 1:
-            raise SedError(
-                f"{len(groups)} groups cannot fill the {', '.join(shares)} splits; "
-                "use more groups, or give each recording's split in the splits file"
-            )
-        parts |= dict.fromkeys((r.name for r in group), by_time(group[0], shares))
-    log.info(
-        "Too few recordings to give each split its own: %s are split by time.", "/".join(shares)
-    )
+        first, alike = group[0], len({recording.content_hash for recording in group}) == 1
+        before = [p for r in group if (p := earlier.get(r.name)) and p.keys() <= shares.keys()]
+        too_big = (
+            _labelled(first) > shares["train"] * total or first.events and eventful < len(shares)
+        )
+        if alike and (len(before[0]) > 1 if before else too_big):
+            timed = _extended(first, before[0]) if before else by_time(first.spans, shares)
+            parts |= dict.fromkeys((recording.name for recording in group), timed)
+            log.info("%s is split by time, as whole recordings cannot fill the splits.", first.name)
+            continue
+        if before:
+            fixed[len(whole)] = min(names.index(split) for own in before for split in own)
+        whole.append(group)
+    if not parts and not fixed and len(whole) < len(shares):
+        raise SedError(
+            f"{len(whole)} groups cannot fill the {', '.join(shares)} splits; "
+            "use more groups, or give each recording's split in the splits file"
+        )
+    for group, index in zip(whole, spread(whole, [*shares.values()], fixed, seed), strict=True):
+        parts |= _whole(group, names[index])
     return parts
 
 
@@ -123,35 +159,25 @@ def assign(
     earlier: Mapping[str, Parts],
     seed: int,
 ) -> list[Recording]:
-    """The recordings with their parts: as given by name, else as earlier, else newly spread."""
-    groups, fixed, parts = list[list[Recording]](), dict[int, str](), dict[str, Parts]()
+    """The recordings with their parts: as given by name, else as earlier, else newly dealt."""
+    named, open_groups, parts = collections.defaultdict(list), [], dict[str, Parts]()
     for group in units(recordings):
-        named = {given[r.name] for r in group if r.name in given}
-        before = [earlier[r.name] for r in group if earlier.get(r.name)]
-        if (
-            not named
-            and (timed := [p for p in before if len(p) > 1])
-            and len({r.content_hash for r in group}) == 1
-        ):
-            parts |= {recording.name: timed[0] for recording in group}
+        if not (splits := {given[r.name] for r in group if r.name in given}):
+            open_groups.append(group)
             continue
-        if splits := named or {split for earlier_parts in before for split in earlier_parts}:
-            # Of two splits, the one nearer to training keeps the test data clean.
-            fixed[len(groups)] = min(splits, key=SPLITS.index)
-            if len(splits) > 1:
-                log.warning(
-                    "warning: %s are identical or of one group, so all go into %s",
-                    ", ".join(recording.name for recording in group[:5]),
-                    fixed[len(groups)],
-                )
-        groups.append(group)
-    parts |= _divide(groups, SHARES, fixed, seed) if groups else {}
-    if not any("val" in own for own in parts.values()):
+        # Of two splits, the one nearer to training keeps the test data clean.
+        split = min(splits, key=SPLITS.index)
+        named[split].append(group)
+        parts |= _whole(group, split)
+        if len(splits) > 1:
+            some = ", ".join(recording.name for recording in group[:5])
+            log.warning("warning: %s are identical or of one group, so all go into %s", some, split)
+    if open_groups:
+        # The named groups count toward the shares, as if they had been dealt earlier.
+        everything = open_groups + [group for groups in named.values() for group in groups]
+        parts = _deal(everything, SHARES, {**earlier, **parts}, seed)
+    if named["train"] and not any("val" in own for own in parts.values()):
         log.info("No recording is marked val, so a fifth of the training audio is set aside.")
-        training = [group for group in groups if "train" in parts[group[0].name]]
-        kept = {
-            i: s for i, g in enumerate(training) for s in earlier.get(g[0].name, ()) if s != "test"
-        }
-        kept = kept if len(training) > 1 and "val" in kept.values() else {}
-        parts |= _divide(training, {"train": 0.8, "val": 0.2}, kept, seed) if training else {}
+        carved = earlier if any("val" in earlier.get(g[0].name, ()) for g in named["train"]) else {}
+        parts |= _deal(named["train"], {"train": 0.8, "val": 0.2}, carved, seed)
     return [dataclasses.replace(recording, parts=parts[recording.name]) for recording in recordings]

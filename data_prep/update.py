@@ -32,7 +32,7 @@ def _settle(planned: Recording, measured: dict[str, Any]) -> Recording:
     def settle(span: Span) -> Span:
         return span[0], end if span[1] >= planned.duration else min(span[1], end)
 
-    parts = {split: settle(span) for split, span in planned.parts.items()}
+    parts = {split: [*map(settle, spans)] for split, spans in planned.parts.items()}
     spans = [*map(settle, planned.spans)]
     return dataclasses.replace(planned, spans=spans, parts=parts, **measured)
 

@@ -34,7 +34,7 @@ class Run:
             model = Model.load(folder / "fold1" / folds[0]["model"])
             corpus = Features.load(features or summary["features"])
             tested = [r for r in corpus.recordings if folds[0]["splits"].get(r.name) == ["test"]]
-            recordings = [dataclasses.replace(r, parts={"test": (0, r.duration)}) for r in tested]
+            recordings = [dataclasses.replace(r, parts={"test": r.spans}) for r in tested]
             corpus = dataclasses.replace(corpus, recordings=recordings)
         else:
             model = Model.load(folder)

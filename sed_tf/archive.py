@@ -5,6 +5,8 @@ import contextlib
 import dataclasses
 import itertools
 import logging
+import os
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -58,7 +60,9 @@ def find_inputs(inputs: Sequence[str | Path]) -> dict[str, Path]:
 
 
 def _inside(folder: Path, name: str) -> Path:
-    return folder.joinpath(*(part.replace(":", "") for part in name.split("/") if part.strip(".")))
+    """A place under the folder, even for a name with a root, a drive, a scheme or `..`."""
+    parts = re.sub(r"^\w+:[/\\]+", "", name).replace(os.sep, "/").split("/")
+    return folder.joinpath(*("__" if part == ".." else part for part in parts if part))
 
 
 class _Outputs:
@@ -145,7 +149,7 @@ def _detector(
 
 def detect_files(
     model: str | Path,
-    inputs: Sequence[str | Path],
+    inputs: str | Path | Sequence[str | Path],
     out: str | Path | None = None,
     options: DetectOptions = DetectOptions(),
     overrides: Overrides = Overrides(),
@@ -156,7 +160,10 @@ def detect_files(
     Files that fail raise an error once the rest are written. `beam_args`, such as
     `["--runner=DirectRunner"]`, move the work to Apache Beam.
     """
-    loaded, paths = Model.load(model), find_inputs(inputs)
+    loaded, paths = (
+        Model.load(model),
+        find_inputs([inputs] if isinstance(inputs, str | Path) else inputs),
+    )
     if beam_args:
         options = options.replace(
             workers=workers.cores(), engine=options.engine.replace("auto", "onnx")
@@ -179,22 +186,21 @@ def detect_files(
 def _to_files(
     job: _Job, out: Path, options: DetectOptions, failures: dict[str, str], beam_args: Sequence[str]
 ) -> None:
-    form = options.format or writers.format_for(out)
+    form, max_hz = options.format or writers.format_for(out), job.detector.model.front_end.max_hz
     if form in _PER_RECORDING:
         if out.is_file():
             raise SedError(f"{out}: is a file; --format={form} needs --out to be a folder")
         root, state = out, f".sed-tf-{form}"
-        targets = {name: _inside(out, writers.detection_name(name, form)) for name in job.paths}
     else:
-        root, state, targets = out.parent, f".{out.name}.sed-tf", {"": out}
+        root, state = out.parent, f".{out.name}.sed-tf"
     root.mkdir(parents=True, exist_ok=True)
     with (
         folders.locked(root / f"{state}.lock", out),
         folders.journal(root / f"{state}.journal") as journal,
     ):
         outputs = _Outputs(journal, root)
-        for target in targets.values():
-            outputs.check(target)
+        if form not in _PER_RECORDING:
+            outputs.check(out)
         stale = [name for name in job.paths if not job.is_done(name, journal)]
         if len(stale) < len(job.paths):
             log.info("%d recordings are already done.", len(job.paths) - len(stale))
@@ -206,8 +212,12 @@ def _to_files(
         table = ((name, [Event(*row) for row in journal[name][1]]) for name in done)
         if form in _PER_RECORDING:
             for name, events in table:
-                with outputs.writing(targets[name]) as file:
-                    writers.write_recording(file, events, form, job.detector.model.front_end.max_hz)
+                target = _inside(out, writers.detection_name(name, form))
+                try:
+                    with outputs.writing(target) as file:
+                        writers.write_recording(file, events, form, max_hz)
+                except SedError:
+                    log.warning("warning: kept %s, which someone has changed", target)
         elif done:
             with outputs.writing(out) as file:
                 writers.write_table(file, table, form)

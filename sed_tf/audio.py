@@ -2,8 +2,8 @@
 
 import contextlib
 import dataclasses
+import itertools
 import logging
-import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -27,6 +27,7 @@ MIN_SAMPLE_RATE, MAX_SAMPLE_RATE = 100, 2_000_000
 MAX_CHANNELS = 256
 BLOCK_SAMPLES = 1 << 18
 _HEADER_BYTES = 4096
+_SEEK_SECONDS = 5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,24 +44,11 @@ class AudioInfo:
         return self.samples / self.sample_rate
 
 
-def _local_files(folder: Path) -> dict[str, Path]:
-    found, visited = dict[str, Path](), set()
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        if (real := os.path.realpath(parent)) in visited:  # Links can form a loop.
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        here, prefix = Path(parent), f"{Path(parent).relative_to(folder).as_posix()}/"
-        found |= {prefix.removeprefix("./") + n: here / n for n in files if not n.startswith(".")}
-    return found
-
-
 def find_audio(folder: Path) -> dict[str, Path]:
     """The recordings under a folder, by their path from it. Hidden files are passed over."""
     if not folder.is_dir():
         raise SedError(f"{folder}: no such folder; give a folder of recordings")
-    files = storage.remote_files(folder) if storage.is_remote(folder) else _local_files(folder)
+    files = storage.files_under(folder)
     found = {name: path for name, path in files.items() if path.suffix.lower() in SUFFIXES}
     if not found:
         raise SedError(
@@ -133,8 +121,11 @@ def probe(path: Path) -> AudioInfo:
     with _container(path) as container:
         stream = container.streams.audio[0]
         check_shape(path, stream.rate, stream.channels)
-        samples = round((container.duration or 0) / 1e6 * stream.rate)
-        return AudioInfo(stream.rate, samples, unfinished, use_pyav=True)
+        rate, samples = stream.rate, round((container.duration or 0) / 1e6 * stream.rate)
+    # Streamed files state no length, and that of bare AAC is a guess from its bit rate.
+    if not samples or path.suffix.lower() == ".aac":
+        samples = sum(len(block) for _, block in _pyav_blocks(path, rate, 0))
+    return AudioInfo(rate, samples, unfinished, use_pyav=True)
 
 
 def to_mono(samples: np.ndarray) -> np.ndarray:
@@ -149,51 +140,60 @@ def to_mono(samples: np.ndarray) -> np.ndarray:
     return mono - 1 if samples.dtype.kind == "u" else mono
 
 
-def _pyav_blocks(path: Path, sample_rate: int) -> Iterator[np.ndarray]:
+def _pyav_blocks(path: Path, rate: int, start: int) -> Iterator[tuple[int, np.ndarray]]:
+    """Blocks with their positions, from a little before `start`."""
     import av
 
-    resampler = av.AudioResampler(format="flt", rate=sample_rate, frame_size=BLOCK_SAMPLES // 4)
     with _container(path) as container:
-        for decoded in container.decode(audio=0):
-            for frame in resampler.resample(decoded):
-                yield frame.to_ndarray().reshape(frame.samples, -1)
-        for frame in resampler.resample(None):
-            yield frame.to_ndarray().reshape(frame.samples, -1)
+        stream, position = container.streams.audio[0], None
+        origin = float((stream.start_time or 0) * stream.time_base)
+        if seeking := start > _SEEK_SECONDS * rate:
+            container.seek(round((origin + start / rate - 1) * av.time_base))
+        # A broadcast may change its channels or rate on the way.
+        by_shape = itertools.groupby(
+            container.decode(stream), lambda f: (f.layout.name, f.sample_rate, f.format.name)
+        )
+        for _, frames in by_shape:
+            resampler = av.AudioResampler("flt", rate=rate, frame_size=BLOCK_SAMPLES // 4)
+            for decoded in itertools.chain(frames, [None]):
+                if position is None:
+                    position = round((decoded.time - origin) * rate) if decoded and seeking else 0
+                for frame in resampler.resample(decoded):
+                    yield position, frame.to_ndarray().reshape(frame.samples, -1)
+                    position += frame.samples
 
 
-def _soundfile_blocks(path: Path, start: int, size: int) -> Iterator[np.ndarray]:
+def _soundfile_blocks(path: Path, start: int, size: int) -> Iterator[tuple[int, np.ndarray]]:
     with _sound_file(path) as file:
         if start:
             file.seek(start)
         # NumPy scales 16-bit samples several times faster than libsndfile does.
         dtype = "int16" if file.subtype == "PCM_16" else "float32"
-        while len(block := file.read(size // max(file.channels // 8, 1), dtype)):
-            yield block
+        while len(block := file.read(max(size // max(file.channels // 8, 1), 1), dtype)):
+            yield start, block
+            start += len(block)
 
 
 def read_blocks(
-    path: Path, info: AudioInfo, start: int = 0, stop: int | None = None
+    path: Path, info: AudioInfo, start: int = 0, stop: int = 1 << 62
 ) -> Iterator[np.ndarray]:
     """Mono blocks at the file's own rate, from sample `start` to `stop`."""
     if info.use_pyav:
-        position, blocks = 0, _pyav_blocks(path, info.sample_rate)
+        blocks = _pyav_blocks(path, info.sample_rate, start)
     else:
-        size = BLOCK_SAMPLES if stop is None else max(min(BLOCK_SAMPLES, stop - start), 1)
-        position, blocks = start, _soundfile_blocks(path, start, size)
-    for block in blocks:
-        wanted = block[max(start - position, 0) : None if stop is None else stop - position]
-        if len(wanted):
+        blocks = _soundfile_blocks(path, start, min(BLOCK_SAMPLES, stop - start))
+    for position, block in blocks:
+        if len(wanted := block[max(start - position, 0) : max(stop - position, 0)]):
             yield to_mono(wanted)
-        position += len(block)
-        if stop is not None and position >= stop:
+        if position + len(block) >= stop:
             return
 
 
 def load(path: Path, sample_rate: int, start: float = 0, end: float | None = None) -> np.ndarray:
     """A short recording, or a stretch of one in seconds, as mono samples at the given rate."""
     info = probe(path)
-    stop = None if end is None else round(end * info.sample_rate)
-    blocks = read_blocks(path, info, round(start * info.sample_rate), stop)
+    times = (start,) if end is None else (start, end)
+    blocks = read_blocks(path, info, *(round(time * info.sample_rate) for time in times))
     samples = np.concatenate([np.zeros(0, np.float32), *blocks])
     if info.sample_rate == sample_rate:
         return samples

@@ -4,6 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from sed_tf import records
+from sed_tf.frontend import audible
 from sed_tf.recipe import Sampling
 from sed_tf.sampling import TILT_TERMS, Plan, slots
 from sed_tf.windows import mirror
@@ -66,7 +67,9 @@ def make_batch(
             y = _lerp(y, records.unpack_labels(tf.gather(labels, after), classes), share)
         if crops:
             pitch, tilt = tf.gather(plan.pitch[:, slot], rows), tf.gather(plan.tilt[:, slot], rows)
-            x = tf.where(x > silence + 0.1, reshape_spectrum(x, pitch, tilt, band_means), silence)
+            x = tf.where(
+                x > audible(silence), reshape_spectrum(x, pitch, tilt, band_means), silence
+            )
         if slot == 0:
             inputs, targets, weights = x, y, tf.cast(inside, tf.float32)
             weights *= tf.cast(

@@ -31,10 +31,11 @@ class Rule:
     def level(self) -> int:
         return math.ceil(self.threshold * LEVELS)
 
-    @property
-    def delay_frames(self) -> int:
-        """How long after a frame it may take to know that an event starts or ends there."""
-        return self.smooth_frames // 2 + self.min_gap_frames + self.min_event_frames
+
+def delay_frames(rules: Sequence[Rule]) -> int:
+    """The longest wait to know that an event starts or ends. All wait for the widest smoothing."""
+    smoothing = max(rule.smooth_frames for rule in rules) // 2
+    return smoothing + max(rule.min_gap_frames + rule.min_event_frames for rule in rules)
 
 
 @dataclasses.dataclass(frozen=True)

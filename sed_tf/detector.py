@@ -11,10 +11,10 @@ import numpy as np
 
 from sed_tf import audio as audio_files
 from sed_tf import onnx_network, storage
-from sed_tf.decoding import DecodeStream, Overrides, Run, decode
+from sed_tf.decoding import DecodeStream, Overrides, Run, decode, delay_frames
 from sed_tf.errors import SedError
 from sed_tf.events import Event
-from sed_tf.frontend import LogMel, LogMelStream
+from sed_tf.frontend import LogMel, LogMelStream, audible
 from sed_tf.model import Model
 from sed_tf.windows import Predict, WindowStream, predict_blocks
 from sed_tf.workers import cores
@@ -25,8 +25,7 @@ ENGINES = ("onnx", "keras")
 _BATCH_FRAMES = {"onnx": 2048, "keras": 32768}
 
 
-def _channels_last(samples: np.ndarray) -> np.ndarray:
-    samples = np.asarray(samples)
+def _channels(samples: np.ndarray) -> int:
     if samples.ndim not in (1, 2) or not (
         samples.dtype.kind == "f" or samples.dtype.name in ("uint8", "int16", "int32")
     ):
@@ -34,9 +33,10 @@ def _channels_last(samples: np.ndarray) -> np.ndarray:
             f"the array is {samples.dtype} {list(samples.shape)}; "
             "give floats, int16 or int32, as [samples] or [samples, channels]"
         )
-    # librosa and PyTorch put the channels first.
     return (
-        samples.T if samples.ndim == 2 and samples.shape[1] > audio_files.MAX_CHANNELS else samples
+        min(size for size in samples.shape if size)
+        if samples.ndim == 2 and any(samples.shape)
+        else 1
     )
 
 
@@ -51,8 +51,10 @@ def _source(
         return path, info.sample_rate, lambda: audio_files.read_blocks(path, info)
     if rate is None:
         raise SedError("an array has no sample rate of its own; give sample_rate")
-    samples, size = _channels_last(audio), audio_files.BLOCK_SAMPLES
-    audio_files.check_shape("the array", rate, samples.shape[1] if samples.ndim > 1 else 1)
+    samples, size = np.asarray(audio), audio_files.BLOCK_SAMPLES
+    audio_files.check_shape("the array", rate, channels := _channels(samples))
+    if samples.ndim == 2 and samples.shape[1] != channels:
+        samples = samples.T  # librosa and PyTorch put the channels first.
     starts = range(0, len(samples), size)
     return "the array", rate, lambda: (audio_files.to_mono(samples[i : i + size]) for i in starts)
 
@@ -118,9 +120,9 @@ class Detector:
         empty = np.zeros((0, len(self.classes)), np.float32)
         return np.concatenate([empty, *self.run(audio, sample_rate)[0]])
 
-    def stream(self, sample_rate: int) -> "Stream":
+    def stream(self, sample_rate: int, channels: int = 1) -> "Stream":
         """Start on live audio."""
-        return Stream(self, sample_rate)
+        return Stream(self, sample_rate, channels)
 
     def run(
         self,
@@ -133,7 +135,16 @@ class Detector:
         self.check_rate(where, rate)
         counter = counter or audio_files.Counter()
         frames = self.log_mel.frames(read, rate, where, counter)
-        return self.from_frames(frames), lambda: counter.samples / rate
+        return self.from_frames(self._noting_quiet(frames, where)), lambda: counter.samples / rate
+
+    def _noting_quiet(self, blocks: Iterable[np.ndarray], where: object) -> Iterator[np.ndarray]:
+        loudest = silence = audible(self.model.front_end.silence)
+        for block in blocks:
+            if loudest <= self.model.min_level:
+                loudest = float(block.max(initial=loudest))
+            yield block
+        if silence + 1e-3 < loudest <= self.model.min_level:
+            log.warning("warning: %s is far quieter than any sound that the model knows", where)
 
     def from_frames(self, frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         """Blocks of probabilities for a recording's blocks of log-mels."""
@@ -160,16 +171,10 @@ class Detector:
             )
 
     def check_rate(self, where: object, rate: int) -> None:
-        front_end, needed = self.model.front_end, self.model.min_bands
+        if (lack := self.model.lack(rate)) and not self._allow_low_rate:
+            raise SedError(f"{where}: {lack}, or detect with --allow_low_rate")
+        front_end = self.model.front_end
         bands = front_end.bands_within(rate)
-        if bands < needed and not self._allow_low_rate:
-            top = front_end.band_edges_hz()[needed]
-            enough = min(top / 0.45 + 1, front_end.sample_rate)
-            raise SedError(
-                f"{where}: audio at {rate} Hz holds nothing above {rate // 2} Hz, but the model "
-                f"relies on sound up to {top:.0f} Hz; record at "
-                f"{enough:.0f} Hz or more, or give --allow_low_rate"
-            )
         if bands < front_end.mel_bands and rate not in self._noted_rates:
             self._noted_rates.add(rate)
             log.info(
@@ -187,23 +192,31 @@ class Notice(NamedTuple):
 class Stream:
     """Live detection. The events that end are those that `detect` finds in the same audio."""
 
-    def __init__(self, detector: Detector, sample_rate: int) -> None:
+    def __init__(self, detector: Detector, sample_rate: int, channels: int) -> None:
         model = detector.model
         detector.check_live()
-        audio_files.check_shape("the stream", sample_rate)
+        audio_files.check_shape("the stream", sample_rate, channels)
         detector.check_rate("the stream", sample_rate)
         self._detector, self._rate, self._samples, self._closed = detector, sample_rate, 0, False
         self._frames = LogMelStream(detector.log_mel, sample_rate, "the stream")
         self._windows = WindowStream(detector.predict, model.recipe.windows)
         self._decoder = DecodeStream(detector.rules, announce=True)
-        # All classes wait for the widest smoothing.
-        lag = max(r.smooth_frames // 2 for r in detector.rules)
-        lag += max(r.min_gap_frames + r.min_event_frames for r in detector.rules)
+        self._channels = channels
+        lag = delay_frames(detector.rules)
         self.delay_seconds = (model.recipe.windows.window_frames + lag + 1) * detector.hop_seconds
 
     def push(self, samples: np.ndarray) -> list[Notice]:
-        """Take more samples, and return the starts and ends that are now certain."""
-        return self._advance(audio_files.to_mono(_channels_last(samples)), last=False)
+        """Take more samples, and return the starts and ends that are now certain.
+
+        Samples are mono, or [samples, channels] with the channels that the stream was given.
+        """
+        _channels(samples := np.asarray(samples))
+        if (*samples.shape, 1)[1] != self._channels:
+            raise SedError(
+                f"a chunk of {list(samples.shape)} is not [samples, {self._channels}]; "
+                "transpose it, or give Detector.stream its channels"
+            )
+        return self._advance(audio_files.to_mono(samples), last=False)
 
     def close(self) -> list[Notice]:
         """End the audio, and with it any events that are still on."""

@@ -94,7 +94,7 @@ def judge_audio(detector: Detector, corpus: Corpus) -> list[Judged]:
         spans, context = corpus.spans(name, duration), labels.contexts.get(name, "")
         recording = Recording(
             *(name, "", content_hash, duration, labels.events[name], spans, context),
-            parts={"test": (0.0, duration)},
+            parts={"test": spans},
             frames=frames,
         )
         return segments_of([recording], "test", detector.hop_seconds)

@@ -13,7 +13,7 @@ import xxhash
 from sed_tf import storage
 from sed_tf.errors import SedError
 
-_PARTIAL, _LOCK = ".sed-tf-partial", ".sed-tf.lock"
+_PARTIAL, LOCK = ".sed-tf-partial", ".sed-tf.lock"
 
 
 @contextlib.contextmanager
@@ -37,7 +37,7 @@ def own(out: Path, kind: str) -> Path:
         raise SedError(f"{out}: is a file; give --out a new or empty folder")
     out.mkdir(parents=True, exist_ok=True)
     # File managers and file systems leave these in folders that users think of as empty.
-    names = {path.name for path in out.iterdir()} - {".DS_Store", "Thumbs.db", "lost+found", _LOCK}
+    names = {path.name for path in out.iterdir()} - {".DS_Store", "Thumbs.db", "lost+found", LOCK}
     if names and marker.name not in names:
         raise SedError(
             f"{out}: holds other files, such as {max(names)}; give --out a new or empty folder"
@@ -50,13 +50,13 @@ def own(out: Path, kind: str) -> Path:
 def claim(out: Path, kind: str) -> Iterator[None]:
     """Own and lock a folder."""
     marker = own(out, kind)
-    with locked(out / _LOCK, out):
+    with locked(out / LOCK, out):
         for leftover in out.glob(f".*{_PARTIAL}"):
             leftover.unlink()
         try:
             yield
         except SedError:
-            if {path.name for path in out.iterdir()} <= {marker.name, _LOCK}:
+            if {path.name for path in out.iterdir()} <= {marker.name, LOCK}:
                 marker.unlink()
             raise
 

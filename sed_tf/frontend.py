@@ -19,6 +19,11 @@ _FFT_BLOCK_SAMPLES = 1 << 17  # A block and its spectrum stay in the processor's
 _BAND_GROUP = 16
 
 
+def audible(silence: float) -> float:
+    """Log-mels above this are sound, whatever rounding did to those of digital silence."""
+    return silence + 0.1
+
+
 @dataclasses.dataclass(frozen=True)
 class FrontEnd:
     """A front end in whole samples. `preset` names the family that it was chosen from."""

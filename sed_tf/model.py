@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 DESCRIPTION, WEIGHTS, ONNX, HISTORY = "model.json", "weights.npz", "network.onnx", "history.csv"
+CHECKPOINT = "checkpoint.npz"
 CHECKED_FILES = (WEIGHTS, ONNX, FILTERBANK)
 
 
@@ -43,7 +44,7 @@ class Model:
     band_deviations: list[float]
     rules: list[Rule]
     seen: dict[str, list[Span]]
-    min_level: float = -99.0
+    min_level: float
     min_bands: int = 1
     summary: dict[str, Any] = dataclasses.field(default_factory=dict)
     checksums: dict[str, str] = dataclasses.field(default_factory=dict)
@@ -104,6 +105,17 @@ class Model:
                 f"{features.folder}: these features ({features.front_end.describe()}) do not fit "
                 f"the model ({self.front_end.describe()}); extract with --like={self.folder}"
             )
+
+    def lack(self, sample_rate: int) -> str:
+        """Why audio at this rate will not do, if it will not."""
+        if self.front_end.bands_within(sample_rate) >= self.min_bands:
+            return ""
+        top = self.front_end.band_edges_hz()[self.min_bands]
+        enough = min(top / 0.45 + 1, self.front_end.sample_rate)
+        return (
+            f"audio at {sample_rate} Hz holds nothing above {sample_rate // 2} Hz, but the model "
+            f"relies on sound up to {top:.0f} Hz; record at {enough:.0f} Hz or more"
+        )
 
     def has_seen(self, content_hash: str, span: Span) -> bool:
         seen = self.seen.get(content_hash, ())

@@ -15,12 +15,12 @@ import tensorflow as tf
 
 from sed_tf import backend, folders
 from sed_tf.errors import SedError
+from sed_tf.model import CHECKPOINT
 from sed_tf.schedule import Member, Schedule, State
 from sed_tf.team import Team, cost
 from sed_tf.validation import Validation
 
 log = logging.getLogger(__name__)
-CHECKPOINT = "checkpoint.npz"
 _RATE_STEPS = 8
 _REPORT_SECONDS = 10
 

@@ -11,6 +11,7 @@ import keras
 import numpy as np
 from keras import layers, ops
 
+from sed_tf.frontend import audible
 from sed_tf.lstm import PeepholeCell
 from sed_tf.recipe import Network
 from sed_tf.windows import EDGE_FRAMES
@@ -38,7 +39,7 @@ class Normalize(layers.Layer):
         super().__init__(dtype="float32")
         self.means = np.array(shape.band_means, np.float32)
         self.deviations = np.array(shape.band_deviations, np.float32)
-        self.audible = shape.silence + 0.1
+        self.audible = audible(shape.silence)
 
     def call(self, x: Any) -> Any:
         present = ops.cast(ops.max(x, axis=1, keepdims=True) > self.audible, "float32")

@@ -12,9 +12,10 @@ importing TensorFlow takes longer than extracting hours of audio.
 
 import dataclasses
 import io
+import itertools
 import math
 import struct
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,14 +32,15 @@ MANIFEST, FILTERBANK, SHARDS = "manifest.json", "filterbank.npy", "shards"
 CHUNK_FRAMES = 1024
 SHARD_FRAMES = 16 * CHUNK_FRAMES
 SPLITS = ("train", "val", "test")
+Parts = dict[str, list[Span]]
 
 
 @dataclasses.dataclass(frozen=True)
 class Recording:
     """One recording.
 
-    `spans` are its labelled stretches and `parts` each split's stretch, in seconds. `stamp` changes
-    with the file, and `key`, which names the shards, with anything in them.
+    `spans` are its labelled stretches and `parts` each split's, in seconds. `stamp` changes with
+    the file, and `key`, which names the shards, with anything in them.
     """
 
     name: str
@@ -49,10 +51,16 @@ class Recording:
     spans: list[Span]
     context: str = ""
     group: str = ""
-    parts: dict[str, Span] = dataclasses.field(default_factory=dict)
+    parts: Parts = dataclasses.field(default_factory=dict)
     key: str = ""
     frames: int = 0
     shard_bytes: list[int] = dataclasses.field(default_factory=list)
+
+    def labelled(self, split: str) -> list[Span]:
+        """The labelled stretches that lie in a split."""
+        pairs = itertools.product(self.parts.get(split, ()), self.spans)
+        shared = ((max(a[0], b[0]), min(a[1], b[1])) for a, b in pairs)
+        return sorted(span for span in shared if span[1] > span[0])
 
 
 class Segment(NamedTuple):
@@ -82,11 +90,9 @@ def whole_frames(span: Span, duration: float, frames: int, hop: float) -> tuple[
 def segments_of(recordings: Iterable[Recording], split: str, hop: float) -> list[Segment]:
     found = []
     for recording in recordings:
-        low, high = recording.parts.get(split, (0, 0))
-        for start, end in recording.spans:
-            span = max(start, low), min(end, high)
+        for span in recording.labelled(split):
             first, stop = whole_frames(span, recording.duration, recording.frames, hop)
-            if stop > first and span[1] > span[0]:
+            if stop > first:
                 found.append(Segment(recording, first, stop))
     return found
 
@@ -97,7 +103,10 @@ def shard_name(key: str, index: int) -> str:
 
 @dataclasses.dataclass(frozen=True)
 class Features:
-    """A folder of features."""
+    """A folder of features.
+
+    `dealt` remembers each name's sketch of its audio and its parts, even after the file has gone.
+    """
 
     folder: Path
     front_end: FrontEnd
@@ -105,6 +114,7 @@ class Features:
     recordings: list[Recording]
     audio_folder: str
     split_seed: int
+    dealt: dict[str, tuple[str, Parts]]
 
     @classmethod
     def load(cls, folder: str | Path) -> "Features":
@@ -119,6 +129,7 @@ class Features:
                 [Recording(**entry) for entry in manifest["recordings"]],
                 manifest["audio_folder"],
                 manifest["split_seed"],
+                manifest["dealt"],
             )
 
     def save(self) -> None:
@@ -128,6 +139,7 @@ class Features:
             "classes": self.classes,
             "audio_folder": self.audio_folder,
             "split_seed": self.split_seed,
+            "dealt": self.dealt,
             "recordings": [
                 vars(recording) | {"events": [event[:3] for event in recording.events]}
                 for recording in self.recordings
@@ -152,6 +164,15 @@ class Features:
                 "splits file, or add labelled audio, and run sed-tf features again"
             )
         return found
+
+    def identity(self, *splits: str) -> str:
+        """Changes with what these splits hold, but not with where or when the audio was stored."""
+        held = [
+            (r.content_hash, r.events, r.context, [r.labelled(split) for split in splits])
+            for r in self.recordings
+            if r.parts.keys() & splits
+        ]
+        return folders.digest(vars(self.front_end), self.classes, held)
 
     def blocks(
         self, recording: Recording, start: int = 0, stop: int | None = None
@@ -249,16 +270,3 @@ def unpack_weights(packed: Any, classes: int) -> Any:
     import tensorflow as tf
 
     return tf.bitwise.bitwise_and(packed[..., -1], 128 >> classes % 8) > 0
-
-
-def band_statistics(features: Features, segments: Sequence[Segment]) -> tuple[Any, Any]:
-    """Each band's mean and standard deviation over the segments, digital silence left out."""
-    count = total = squares = np.zeros(features.front_end.mel_bands)
-    for segment in segments:
-        for block in features.blocks(*segment):
-            live = block > features.front_end.silence + 0.1
-            values = np.where(live, block, 0)
-            count, total = count + live.sum(axis=0), total + values.sum(axis=0, dtype=np.float64)
-            squares = squares + np.square(values).sum(axis=0, dtype=np.float64)
-    mean = np.where(count, total / np.maximum(count, 1), features.front_end.silence)
-    return mean, np.sqrt(np.maximum(squares / np.maximum(count, 1) - mean**2, 0.01))

@@ -32,8 +32,28 @@ def is_remote(path: Path) -> bool:
     return not isinstance(path, Path)
 
 
-def remote_files(folder: Path) -> dict[str, Path]:
-    """The files under a remote folder that are not hidden, by their path from it."""
+def _refuse(error: OSError) -> None:
+    if Path(error.filename).name not in ("lost+found", "System Volume Information", "$RECYCLE.BIN"):
+        raise error
+
+
+def files_under(folder: Path) -> dict[str, Path]:
+    """The files under a folder that are not hidden, by their path from it."""
+    if is_remote(folder):
+        return _remote_files(folder)
+    found, visited = dict[str, Path](), set()
+    for parent, folders, files in os.walk(folder, onerror=_refuse, followlinks=True):
+        if (real := os.path.realpath(parent)) in visited:  # Links can form a loop.
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        here, prefix = Path(parent), f"{Path(parent).relative_to(folder).as_posix()}/"
+        found |= {prefix.removeprefix("./") + n: here / n for n in sorted(files) if n[0] != "."}
+    return found
+
+
+def _remote_files(folder: Path) -> dict[str, Path]:
     root = folder.path.rstrip("/") + "/"  # type: ignore[attr-defined]
     names = (name.removeprefix(root) for name in folder.fs.find(root))  # type: ignore[attr-defined]
     return {name: folder / name for name in names if "/." not in f"/{name}"}
@@ -57,7 +77,7 @@ def fetched(path: Path, leave: Collection[str] = ()) -> Iterator[Path]:
         return
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, path.name)
-        for name, source in (remote_files(path) if path.is_dir() else {"": path}).items():
+        for name, source in (files_under(path) if path.is_dir() else {"": path}).items():
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             if source.suffix.lower() not in leave:
                 (copy / name).write_bytes(source.read_bytes())

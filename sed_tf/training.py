@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from sed_tf import folders, onnx_network, presets, records, storage, tuning
+from sed_tf import folders, levels, onnx_network, presets, storage, tuning
 from sed_tf.decoding import Rule
 from sed_tf.errors import SedError
-from sed_tf.model import CHECKED_FILES, DESCRIPTION, HISTORY, WEIGHTS, Model
+from sed_tf.model import CHECKED_FILES, CHECKPOINT, DESCRIPTION, HISTORY, WEIGHTS, Model
 from sed_tf.recipe import Recipe
 from sed_tf.records import FILTERBANK, Features
 from sed_tf.schedule import Member, Schedule
@@ -23,6 +23,10 @@ from sed_tf.validation import Validation, micro_f1
 from sed_tf.workers import cores
 
 log = logging.getLogger(__name__)
+_NOTHING = (
+    "detects nothing in the validation split. Likely causes: too short a run, "
+    "labels that do not line up with the audio, or few events; see sed-tf stats"
+)
 _MODEL_FILES = (*CHECKED_FILES, HISTORY, DESCRIPTION)
 
 
@@ -42,10 +46,7 @@ def train(
         raise SedError(f"{out}: is the model that training starts from; give a new --out")
     (model,) = train_together(Features.load(features), [Path(out)], recipe, parent)
     if not model.summary["val_f1"]:
-        message = (
-            f"{out}: the model detects nothing in the validation split. Likely causes: too short "
-            "a run, labels that do not line up with the audio, or few events; see sed-tf stats"
-        )
+        message = f"{out}: the model {_NOTHING}"
         # A thesis network is silent for its first minutes, so a short run of it is no surprise.
         if recipe.training.tune or model.summary["halted"]:
             raise SedError(message)
@@ -72,7 +73,7 @@ def train_together(
         recipe = dataclasses.replace(recipe, network=parent.recipe.network)
     check_fit(features, recipe)
     used = features.segments("train"), features.segments("val")
-    data = [[(s.recording.key, s.recording.context, *s[1:]) for s in split] for split in used]
+    data = features.identity("train", "val")
     run = folders.digest(dataclasses.asdict(recipe), data, len(outs), parent and parent.checksums)
     with contextlib.ExitStack() as stack:
         for out in outs:
@@ -84,8 +85,6 @@ def train_together(
                 return models
         draft = _draft(features, recipe, parent).having_seen(used[0] + used[1])
         validation = Validation(features, features.classes, recipe.windows)
-        level = min(validation.quietest_level(), parent.min_level if parent else np.inf)
-        draft = dataclasses.replace(draft, min_level=level)
         members, weights = _fit(features, draft, parent, validation, outs, run, started)
         glance = Validation(features, features.classes, recipe.windows, 25_000)
         models = []
@@ -94,7 +93,7 @@ def train_together(
                 dataclasses.replace(draft, folder=out / "staging"), features, member, arrays
             )
             models.append(_publish(_calibrate(staged, validation, glance, member, run), out))
-        (outs[0] / "checkpoint.npz").unlink()
+        (outs[0] / CHECKPOINT).unlink()
         return models
 
 
@@ -109,10 +108,18 @@ def _draft(features: Features, recipe: Recipe, parent: Model | None) -> Model:
     if missing := [name for name in features.classes if name not in taught]:
         log.warning("warning: no training example of %s", ", ".join(missing))
     rules = [Rule(smooth_frames=recipe.training.median_frames, median=True)] * len(features.classes)
+    means, deviations, level = levels.measure(features, segments)
     if parent is None:
-        means, deviations = (a.tolist() for a in records.band_statistics(features, segments))
         return Model(
-            Path(), features.classes, features.front_end, recipe, means, deviations, rules, {}
+            Path(),
+            features.classes,
+            features.front_end,
+            recipe,
+            means,
+            deviations,
+            rules,
+            {},
+            level,
         )
     kept = {
         c: r for c, r in zip(parent.classes, parent.rules, strict=True) if c not in features.classes
@@ -123,7 +130,9 @@ def _draft(features: Features, recipe: Recipe, parent: Model | None) -> Model:
             ", ".join(kept),
         )
     classes, rules = [*features.classes, *kept], [*rules, *kept.values()]
-    return dataclasses.replace(parent, classes=classes, recipe=recipe, rules=rules)
+    return dataclasses.replace(
+        parent, classes=classes, recipe=recipe, rules=rules, min_level=min(level, parent.min_level)
+    )
 
 
 def _fit(
@@ -227,13 +236,17 @@ def _calibrate(
 
 
 def _publish(staged: Model, out: Path) -> Model:
-    if (out / DESCRIPTION).exists():
-        with contextlib.suppress(SedError):
-            Model.load(out)  # What a kill left half replaced must not overwrite a whole copy.
-            (out / "previous").mkdir(exist_ok=True)
-            for name in _MODEL_FILES:
-                shutil.copyfile(out / name, out / "previous" / name)
-            log.info("The model that was here is now in %s.", out / "previous")
+    try:
+        present = Model.load(out)
+    except SedError:  # There is none, or a kill left it half replaced.
+        pass
+    else:
+        if present.summary["val_f1"] and not staged.summary["val_f1"]:
+            raise SedError(f"{out}: keeps its model, as the new one {_NOTHING}")
+        (out / "previous").mkdir(exist_ok=True)
+        for name in _MODEL_FILES:
+            shutil.copyfile(out / name, out / "previous" / name)
+        log.info("The model that was here is now in %s.", out / "previous")
     for name in _MODEL_FILES:
         (staged.folder / name).replace(out / name)
     shutil.rmtree(staged.folder)

@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 
 from sed_tf import folders, onnx_network
-from sed_tf.decoding import Rule, activity, close_gaps, runs_of, to_levels
+from sed_tf.decoding import Rule, activity, close_gaps, delay_frames, runs_of, to_levels
 from sed_tf.errors import SedError
 from sed_tf.metrics import count_hits
 from sed_tf.model import Model
 from sed_tf.records import Features
 from sed_tf.settings import Settings, setting
-from sed_tf.validation import Validation
+from sed_tf.validation import Validation, micro_f1
 from sed_tf.workers import cores
 
 MAX_DELAY_SECONDS = 4.9
@@ -45,7 +45,8 @@ class Goal(Settings):
         frame, event = (2 * hits / max(given + wanted, 1) for hits, given, wanted in counts)
         if self.min_precision:
             precision = counts[0, 0] / max(counts[0, 1], 1)
-            return frame if precision >= self.min_precision else precision - 1
+            recall = counts[0, 0] / max(counts[0, 2], 1)
+            return recall + precision / 1e6 if precision >= self.min_precision else precision - 1
         return {"frame_f1": frame, "event_f1": event}.get(self.objective, frame + event / 4)
 
 
@@ -91,10 +92,19 @@ class _Tracks:
 
 def _climb(rule: Rule, value: Callable[[Rule], float], max_delay: int) -> Rule:
     """Improve one field at a time. Of equally good values, the middle one leaves most room."""
+
+    def fits(option: Rule) -> bool:
+        # Smoothing has a third of the delay, so that any mix of the classes' rules is in time.
+        widest = Rule(smooth_frames=2 * (max_delay // 3) + 1)
+        return (
+            option.smooth_frames <= widest.smooth_frames
+            and delay_frames([option, widest]) <= max_delay
+        )
+
     grids: dict[str, Sequence] = {"threshold": _THRESHOLDS, **dict.fromkeys(_WIDTH_FIELDS, _WIDTHS)}
     for name in [*grids, *grids, "threshold"]:
         options = [dataclasses.replace(rule, **{name: option}) for option in grids[name]]
-        options = [option for option in options if option.delay_frames <= max_delay] or [rule]
+        options = [option for option in options if fits(option)] or [rule]
         values = np.array([value(option) for option in options])
         best = np.flatnonzero(values >= values.max() - 1e-9)
         # A width that validation data does not ask for could only harm other audio.
@@ -145,7 +155,7 @@ def tune(model: str | Path, features: str | Path, goal: Goal = Goal()) -> Model:
     if not columns:
         raise SedError(f"{features}: has none of the model's classes; rename them with --label_map")
     validation = Validation(corpus, [old.classes[i] for i in columns], old.recipe.windows)
-    with folders.claim(old.folder, "model"):
+    with folders.locked(old.folder / folders.LOCK, old.folder):
         predict = onnx_network.predictor(old.graph(), cores())
         probabilities = validation.predict(lambda windows: predict(windows)[..., columns])
         tuned = choose_rules(old, validation, probabilities, goal)
@@ -158,4 +168,5 @@ def tune(model: str | Path, features: str | Path, goal: Goal = Goal()) -> Model:
             )
         rules = dict(enumerate(old.rules)) | dict(zip(columns, tuned, strict=True))
         new = old.having_seen(validation.segments)
-        return dataclasses.replace(new, rules=list(rules.values())).save()
+        summary = old.summary | {"val_f1": float(micro_f1(validation.roll, found))}
+        return dataclasses.replace(new, rules=list(rules.values()), summary=summary).save()

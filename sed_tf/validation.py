@@ -1,6 +1,7 @@
 """The validation split in memory, on which checkpoints, rules and needed bands are chosen."""
 
 import bisect
+import collections
 
 import numpy as np
 
@@ -12,10 +13,11 @@ from sed_tf.windows import Predict, Windows, predict_many
 
 MAX_CELLS = 20_000_000  # Frames times classes.
 MAX_FRAMES = 400_000
+_EVENTS_PER_CLASS = 8
 
 
 def _sample(segments: list[Segment], frames: int, hop: float) -> list[Segment]:
-    """About `frames` of a large split, evenly drawn, but with each class that it holds."""
+    """About `frames` of a large split, evenly drawn, and some events of each rare class."""
     if sum(segment.frames for segment in segments) <= frames:
         return segments
     size = min(SHARD_FRAMES // 4, frames)
@@ -27,13 +29,13 @@ def _sample(segments: list[Segment], frames: int, hop: float) -> list[Segment]:
     order = np.random.default_rng(0).permutation(len(pieces))
     filled = np.cumsum([pieces[index].frames for index in order])
     chosen = [pieces[index] for index in order[filled <= frames]]
-    held = {event.label for piece in chosen for event in piece.events(hop)}
-    for segment in segments:
-        for event in segment.events(hop):
-            if event.label not in held:
-                held.add(event.label)
-                first = segment.start + max(int(event.onset / hop) - 512, 0)
-                chosen.append(segment._replace(start=first, stop=min(first + 1024, segment.stop)))
+    held = collections.Counter(event.label for piece in chosen for event in piece.events(hop))
+    for piece in (pieces[index] for index in order[filled > frames]):
+        for event in piece.events(hop):
+            if held[event.label] < _EVENTS_PER_CLASS:
+                first = piece.start + max(int(event.onset / hop) - 128, 0)
+                chosen.append(piece._replace(start=first, stop=min(first + 256, piece.stop)))
+                held.update(event.label for event in chosen[-1].events(hop))
     return chosen
 
 
@@ -85,12 +87,6 @@ class Validation:
                 roll[first + start : first + (stop or 0), column] = True
             first += len(block)
         return roll
-
-    def quietest_level(self) -> float:
-        """A log-mel 26 dB under the faint frames of the faintest class, and above silence."""
-        loudest_band = np.concatenate([log_mel.max(axis=1) for log_mel in self.log_mels])
-        faint = min(np.quantile(loudest_band[on], 0.1) for on in self.roll.T if on.any())
-        return max(float(faint) - 3, self.front_end.silence + 0.1)
 
     def needed_bands(self, predict: Predict, rules: list[Rule]) -> int:
         """The fewest low bands with which neither the model nor any sound class collapses."""

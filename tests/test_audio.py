@@ -115,3 +115,31 @@ def test_real_files_decode_to_their_stated_length():
         samples = audio.load(path, info.sample_rate)
         assert np.isfinite(samples).all() and not info.truncated
         assert abs(len(samples) - info.samples) < 0.1 * info.sample_rate
+
+
+def encoded(container, codec, wave, layout="mono"):
+    """As a stream, with no going back to fill in the length."""
+    pipe = type("Pipe", (), {"data": bytearray(), "write": lambda self, b: self.data.extend(b)})()
+    with av.open(pipe, "w", format=container) as file:
+        sound = file.add_stream(codec, RATE, layout=layout)
+        frame = av.AudioFrame.from_ndarray(np.tile(wave, (sound.channels, 1)), "fltp", layout)
+        frame.sample_rate, frame.pts = RATE, 0
+        file.mux([*sound.encode(frame), *sound.encode(None)])
+    return bytes(pipe.data)
+
+
+def test_streams_without_a_length_or_with_changing_channels(tmp_path):
+    (tmp_path / "a.webm").write_bytes(encoded("webm", "libopus", TONE))
+    (tmp_path / "a.aac").write_bytes(
+        encoded("adts", "aac", TONE) + encoded("adts", "aac", TONE, "stereo")
+    )
+    assert audio.probe(tmp_path / "a.webm").seconds == pytest.approx(1, abs=0.05)
+    assert audio.probe(tmp_path / "a.aac").seconds == pytest.approx(2, abs=0.2)
+
+
+def test_an_excerpt_far_into_compressed_audio_is_in_its_place(tmp_path):
+    wave = np.r_[np.zeros(9 * RATE, np.float32), TONE]
+    (tmp_path / "a.mkv").write_bytes(encoded("matroska", "aac", wave))
+    whole, part = (audio.load(tmp_path / "a.mkv", RATE, *times) for times in ((), (8.5, 9.5)))
+    onsets = [np.argmax(samples > 0.25) / RATE for samples in (whole, part)]
+    assert len(part) == RATE and onsets[0] == pytest.approx(8.5 + onsets[1], abs=0.002)

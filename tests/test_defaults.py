@@ -1,4 +1,4 @@
-"""The default front end and network on corpora far from one another. Only the runs are shortened."""
+"""The default front end and network on corpora far from one another. Only the runs are short."""
 
 import functools
 

@@ -116,6 +116,8 @@ def test_listen(detector, trained, tmp_path):
         ends = [list(row.values())[1:] for row in map(json.loads, lines) if row["type"] == "end"]
         assert sorted(map(tuple, ends)) == sorted(detector.detect(whole, 8000))
     assert "--sample_rate" in refused("listen", f"--model={trained.model}", input="raw!")
+    with pytest.raises(SedError, match="transpose"):
+        detector.stream(8000).push(np.zeros((1, 256)))
     peaked = dataclasses.replace(detector.model.front_end, peak_normalize=True)
     with pytest.raises(SedError, match="whole recording"):
         Detector(dataclasses.replace(detector.model, front_end=peaked)).stream(8000)
@@ -155,7 +157,9 @@ def test_users_files_and_corrected_detections_are_never_overwritten(trained, arc
             trained.model, [archive], archive, DetectOptions("audacity"), Overrides(threshold)
         )
     (archive / "quiet.flac.detections.txt").write_text("0\t1\tmine\n")
-    assert "move it" in refused(*given, "--format=audacity", f"--out={archive}")
+    shutil.copy(archive / "quiet.flac", archive / "12:30.flac")
+    assert "kept" in command(*given, "--format=audacity", f"--out={archive}").stderr
+    assert (archive / "12:30.flac.detections.txt").exists()
     assert "mine" in (archive / "quiet.flac.detections.txt").read_text()
 
 

@@ -9,7 +9,7 @@ from helpers import refused, sed_tf
 from sounds import make_corpus, random_events, render
 
 from data_prep import Request, splits
-from sed_tf import Event, LabelOptions, SedError, folders, records
+from sed_tf import Event, LabelOptions, SedError, folders, levels, records
 from sed_tf.events import to_roll
 from sed_tf.records import Features, Recording
 from sed_tf.stats import corpus_stats, format_stats
@@ -43,7 +43,7 @@ def test_one_recording_is_split_by_time_with_gaps(tmp_path):
     arguments = f"--audio={corpus.audio}", f"--labels={corpus.labels}", f"--out={corpus.features}"
     assert "split by time" in sed_tf("features", *arguments).stderr
     parts = Features.load(corpus.features).recordings[0].parts
-    assert parts == {"train": [0, 59], "val": [61, 79], "test": [81, 100]}
+    assert parts == {"train": [[0, 59]], "val": [[61, 79]], "test": [[81, 100]]}
 
 
 def test_splits_are_seeded_spread_and_kept_when_recordings_are_added(tmp_path):
@@ -97,7 +97,7 @@ def test_the_front_end_and_statistics_never_see_the_test_split(tmp_path):
     features = corpus.extract(splits=tmp_path / "s.tsv")
     assert (features.front_end.sample_rate, features.front_end.hop_samples) == (8000, 192)
     frames = np.concatenate([b for r in features.recordings[:2] for b in features.blocks(r)])
-    means, deviations = records.band_statistics(features, features.segments("train"))
+    means, deviations, _ = levels.measure(features, features.segments("train"))
     np.testing.assert_allclose([means, deviations], [frames.mean(0), frames.std(0)], atol=1e-3)
 
 
@@ -178,3 +178,76 @@ def test_stats(tmp_path):
     assert (stats["train"]["label_cardinality"], stats["train"]["label_density"]) == (0.75, 0.375)
     assert stats["all"]["classes"]["low"] == {"events": 2, "seconds": 3}
     assert "Missing from val: mid" in format_stats(stats)
+
+
+def recording(name, seconds, spans=None, events=(Event(0, 1, "a"),)):
+    return Recording(name, "", name, seconds, list(events), spans or [(0, seconds)])
+
+
+def seconds_in(recordings, split):
+    return sum(end - start for r in recordings for start, end in r.labelled(split))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_uneven_lengths_still_give_training_most_of_the_audio(seed):
+    lengths = np.random.default_rng(seed).lognormal(5, 1.5, 3 + seed % 10)
+    dealt = splits.assign([recording(str(i), s) for i, s in enumerate(lengths)], {}, {}, seed)
+    train, val, test = (seconds_in(dealt, split) for split in records.SPLITS)
+    assert train > max(val, test) and min(val, test) > 0
+
+
+def test_the_only_recording_with_events_reaches_every_split():
+    quiet = [recording(name, 60, events=()) for name in "bc"]
+    assert len(splits.assign([recording("a", 60), *quiet], {}, {}, 0)[0].parts) == 3
+
+
+def test_newly_labelled_time_is_dealt_without_moving_the_old():
+    (first,) = splits.assign([recording("night", 30000, [(0, 300)])], {}, {}, 0)
+    more = recording("night", 30000, [(0, 300), (3600, 7200)])
+    (second,) = splits.assign([more], {}, {"night": first.parts}, 0)
+    assert second.parts == {
+        "train": [(0, 177.5), (3600, 5757.5)],
+        "val": [(182.5, 237.5), (5762.5, 6477.5)],
+        "test": [(242.5, 300), (6482.5, 7200)],
+    }
+    assert splits.assign([more], {}, {"night": second.parts}, 0) == [second]
+
+
+def test_a_validation_part_cut_from_training_stays_when_audio_is_added():
+    given, old = (
+        {"a": "train", "t": "test", "b": "train"},
+        [recording("a", 3600), recording("t", 60)],
+    )
+    first = splits.assign(old, given, {}, 0)
+    second = splits.assign([*old, recording("b", 10)], given, {r.name: r.parts for r in first}, 0)
+    assert second[:2] == first and list(first[0].parts) == ["train", "val"]
+
+
+def test_splits_survive_renaming_and_a_passing_failure(tmp_path):
+    corpus = make_corpus(tmp_path, 10, seconds=3)
+    before = corpus.extract()
+    saved = {path: path.read_bytes() for path in sorted(corpus.audio.iterdir())[:6]}
+    for path in saved:
+        path.write_text("the drive is away")
+    with pytest.raises(SedError, match="6 of 10"):
+        corpus.extract()
+    for path, data in saved.items():
+        path.write_bytes(data)
+    restored = corpus.extract()
+    assert split_of(restored) == split_of(before)
+    assert restored.identity("train", "val") == before.identity("train", "val")
+    for index, name in enumerate(list(corpus.table)):
+        (corpus.audio / name).rename(corpus.audio / f"{9 - index}.wav")
+        corpus.table[f"{9 - index}.wav"] = corpus.table.pop(name)
+    corpus.save_labels()
+    assert [*split_of(corpus.extract()).values()][::-1] == [*split_of(before).values()]
+
+
+def test_a_class_recorded_at_a_higher_rate_keeps_its_band(tmp_path, trained):
+    corpus, calls = make_corpus(tmp_path, 7, seconds=3), [Event(1, 2, "bat")]
+    for index in range(3):
+        corpus.add(f"b{index}.wav", calls, render(calls, 3, 96000, {"bat": 40000}, index), 96000)
+    assert corpus.extract().front_end.max_hz > 40000
+    corpus.add("slow.wav", [], render([], 3, 1000), 1000)
+    with pytest.raises(SedError, match="1 of 11"):
+        corpus.extract(like=trained.model)

@@ -55,7 +55,11 @@ def test_a_model_that_detects_nothing_is_a_failure(trained, tmp_path):
     with pytest.raises(SedError, match="detects nothing.*Likely causes"):
         frozen = {"learning_rate": 0, "dropped_rate": 0, "schedule": "plateau", "patience": 1}
         tiny = {"conv_channels": (), "units": 4, "scheme": "sequences", "tune": False}
-        sed_tf.train(trained.features, tmp_path, **frozen, **tiny)
+        sed_tf.train(trained.features, tmp_path / "new", **frozen, **tiny)
+    good = shutil.copytree(trained.model, tmp_path / "good")
+    with pytest.raises(SedError, match="keeps its model"):
+        sed_tf.train(trained.features, good, **frozen, **tiny)
+    assert same_weights(Model.load(good), Model.load(trained.model))
 
 
 def test_fine_tuning_adds_classes_and_remembers_audio(trained, tmp_path):

@@ -66,6 +66,8 @@ def run(name: str, module: str | ModuleType, arguments: list[str]) -> int:
         logger.addHandler(logging.StreamHandler())
         logger.setLevel(logging.INFO)
         logger.propagate = False
+    # File names that are not UTF-8 go out as they came in.
+    sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
     try:
         _call(name, module, arguments)
         sys.stdout.flush()

@@ -4,12 +4,14 @@ import os
 import re
 from pathlib import Path, PurePosixPath
 
+from sed_tf import storage
 from sed_tf.labels import columns, headerless, json_rows, label_studio, raven, tables, textgrid
 from sed_tf.labels.options import LabelOptions
 from sed_tf.labels.sheet import Sheet
 
 _SUFFIXES = r"\.(txt|tsv|csv|ann|lab|textgrid|jsonl?)$"
 _LABEL_FILE = re.compile(_SUFFIXES, re.IGNORECASE)
+_NOT_FOR_US = re.compile(r"(^|/)(evaluation_setup/|__MACOSX/|~\$)")
 _OTHER_FILE = re.compile(
     r"(read_?me|licen[cs]e|eula|changelog|citation|credits)\b"
     r"|(config|splits?|folds?|spans|(.*_)?durations|classes|notes)\.\w+$",
@@ -28,23 +30,13 @@ _LABEL_FOLDER = re.compile(rf"{_WORDS}|txt|csv|ann|selection.tables", re.IGNOREC
 def find(folder: Path, options: LabelOptions) -> list[Path]:
     """The files under a folder that may hold labels, in a fixed order."""
     settings = {os.path.realpath(name) for name in (options.spans, options.label_map) if name}
-    found, seen = [], set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        real = os.path.realpath(parent)
-        if real in seen:  # Links may form a loop.
-            folders.clear()
-            continue
-        seen.add(real)
-        skipped = ("evaluation_setup", "__MACOSX")
-        folders[:] = sorted(name for name in folders if name[0] != "." and name not in skipped)
-        found += [
-            Path(parent, name)
-            for name in sorted(names)
-            if _LABEL_FILE.search(name)
-            and not name.startswith((".", "~$"))
-            and f"{real}{os.sep}{name}" not in settings
-        ]
-    return found
+    return [
+        path
+        for name, path in storage.files_under(folder).items()
+        if _LABEL_FILE.search(name)
+        and not _NOT_FOR_US.search(name)
+        and not (settings and os.path.realpath(path) in settings)
+    ]
 
 
 def is_other(path: Path) -> bool:

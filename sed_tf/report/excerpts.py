@@ -13,6 +13,7 @@ import numpy as np
 from sed_tf import audio
 from sed_tf.detector import Detector
 from sed_tf.evaluation import Judged
+from sed_tf.frontend import audible
 from sed_tf.report import sound
 from sed_tf.report.marks import FALSE_ALARM, MISS, Mark, by_class, in_turn
 from sed_tf.report.sources import Source
@@ -115,7 +116,7 @@ def _packed(values: np.ndarray) -> str:
 
 def spectrogram(log_mel: np.ndarray, silence: float) -> dict[str, Any]:
     """Shades between the excerpt's own quiet and loud ends, whatever its level."""
-    live = log_mel[log_mel > silence + 0.1]
+    live = log_mel[log_mel > audible(silence)]
     low, high = np.quantile(live, [0.1, 0.9995]) if live.size else (0, 1)
     low = max(low, high - _RANGE_NEPERS)
     shades = ((log_mel - low) / max(high - low, _RANGE_NEPERS / 3)).clip(0, 1) * _SHADES
