@@ -87,17 +87,25 @@ class Model:
         return (self.folder / ONNX).read_bytes()
 
     def weights(self) -> list[np.ndarray]:
-        """The arrays of `keras.Model.get_weights`."""
+        """The arrays of `keras.Model.get_weights`, one member after another."""
         with np.load(io.BytesIO((self.folder / WEIGHTS).read_bytes())) as stored:
             return [stored[f"arr_{index}"] for index in range(len(stored.files))]
 
-    def network(self, cudnn: bool = False) -> "keras.Model":
-        """The trained Keras network, from log-mels to probabilities."""
+    def members(self, cudnn: bool = False) -> list["keras.Model"]:
         from sed_tf import backend, networks  # noqa: F401
 
-        network = networks.build(self.recipe.network, self.shape, cudnn)
-        network.set_weights(self.weights())
-        return networks.gated(network, self.min_level)
+        design, arrays = self.recipe.network, iter(self.weights())
+        members = [networks.build(design, self.shape, cudnn) for _ in range(design.members)]
+        for member in members:
+            member.set_weights([next(arrays) for _ in member.weights])
+        return members
+
+    def network(self, cudnn: bool = False) -> "keras.Model":
+        """The trained Keras network, from log-mels to probabilities."""
+        members = self.members(cudnn)
+        from sed_tf.networks import combine
+
+        return combine(members, self.min_level)
 
     def check_features(self, features: Features) -> None:
         if features.front_end != self.front_end:

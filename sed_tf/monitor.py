@@ -16,7 +16,7 @@ import tensorflow as tf
 from sed_tf import backend, folders
 from sed_tf.errors import SedError
 from sed_tf.model import CHECKPOINT
-from sed_tf.schedule import Member, Schedule, State
+from sed_tf.schedule import Schedule, Standing, State
 from sed_tf.team import Team, cost
 from sed_tf.validation import Validation
 
@@ -26,7 +26,10 @@ _REPORT_SECONDS = 10
 
 
 class Monitor(keras.callbacks.Callback):
-    """`outs` holds a folder for each network. The first also keeps the checkpoint."""
+    """`outs` holds a folder for each model, whose networks are side by side in the team.
+
+    The first also keeps the checkpoint.
+    """
 
     def __init__(
         self,
@@ -41,12 +44,18 @@ class Monitor(keras.callbacks.Callback):
         self._team, self._schedule, self._validation = team, schedule, validation
         self._path, self._run = outs[0] / CHECKPOINT, run
         self._predictors = [backend.predictor(network) for network in team.networks]
-        self.state = State([Member() for _ in outs])
-        self.best_weights = [network.get_weights() for network in team.networks]
+        self.state = State([Standing() for _ in outs])
+        self._places = np.arange(len(team.networks)).reshape(len(outs), -1).tolist()
+        self.best_weights = [self._weights(index) for index in range(len(outs))]
         self._restore()
         self._first_step, self._started = self.state.step, started - self.state.seconds
         self._reported = self._rated = -np.inf
         self._writers = [tf.summary.create_file_writer(str(out / "logs" / run[:8])) for out in outs]
+
+    def _weights(self, index: int) -> list[np.ndarray]:
+        return [
+            a for place in self._places[index] for a in self._team.networks[place].get_weights()
+        ]
 
     def _variables(self) -> list[Any]:
         """Weights, the states of the noise generators, and the optimisers'."""
@@ -72,7 +81,7 @@ class Monitor(keras.callbacks.Callback):
                 arrays = iter([stored[f"arr_{index}"] for index in range(len(stored.files) - 2)])
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
             raise SedError(f"{self._path}: is damaged; delete it to start afresh") from None
-        self.state = State(**state | {"members": [Member(**m) for m in state["members"]]})
+        self.state = State(**state | {"standings": [Standing(**m) for m in state["standings"]]})
         for variable in self._variables():
             variable.assign(next(arrays))
         self.best_weights = [[next(arrays) for _ in weights] for weights in self.best_weights]
@@ -83,8 +92,9 @@ class Monitor(keras.callbacks.Callback):
             self._team.jax_state_sync()
 
     def set_rates(self) -> None:
-        for index, member in enumerate(self.state.members):
-            self._team.set_rate(index, self._schedule.rate(self.state, member))
+        for places, standing in zip(self._places, self.state.standings, strict=True):
+            for place in places:
+                self._team.set_rate(place, self._schedule.rate(self.state, standing))
         self._rated = self.state.step
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
@@ -99,9 +109,9 @@ class Monitor(keras.callbacks.Callback):
 
     def _check(self) -> None:
         state, schedule = self.state, self._schedule
-        for index, member in enumerate(state.members):
-            if not member.halted:
-                self._validate(index, member)
+        for index, standing in enumerate(state.standings):
+            if not standing.halted:
+                self._validate(index, standing)
         state.checked_step, state.checked_progress = state.step, schedule.progress(state)
         self._team.reset_metrics()
         self._team.stop_training = schedule.finished(state)
@@ -109,7 +119,7 @@ class Monitor(keras.callbacks.Callback):
         self._save()
         if state.seconds - self._reported >= _REPORT_SECONDS or self._team.stop_training:
             self._reported = state.seconds
-            rows = [member.history[-1] for member in state.members]
+            rows = [standing.history[-1] for standing in state.standings]
             log.info(
                 "%6.1f M frames  loss %s  val loss %s  val F1 %s  about %.1f min left",
                 state.step * schedule.frames_per_step / 1e6,
@@ -120,31 +130,36 @@ class Monitor(keras.callbacks.Callback):
                 schedule.seconds_left(state) / 60,
             )
 
-    def _validate(self, index: int, member: Member) -> None:
+    def _validate(self, index: int, standing: Standing) -> None:
         state, schedule, settings = self.state, self._schedule, self._schedule.settings
-        loss, roll = float(self._team.costs[index].result()), self._validation.roll
+        places, roll = self._places[index], self._validation.roll
+        loss = float(np.mean([float(self._team.costs[place].result()) for place in places]))
         if not np.isfinite(loss):
             raise SedError("training diverged; lower --learning_rate, or set --precision=float32")
-        probabilities = np.concatenate(self._validation.predict(self._predictors[index]))
+        probabilities = np.concatenate(
+            self._validation.predict(
+                lambda x: np.mean([self._predictors[p](x) for p in places], axis=0)
+            )
+        )
         weights = np.ones(len(roll), np.float32)
         val_loss = float(cost(settings.loss, roll.astype(np.float32), probabilities, weights))
         f1 = self._validation.best_f1(probabilities, None if settings.tune else 0.5)
-        if f1 >= member.best_f1:
-            member.best_f1, member.best_step = f1, state.step
-            self.best_weights[index] = self._team.networks[index].get_weights()
+        if f1 >= standing.best_f1:
+            standing.best_f1, standing.best_step = f1, state.step
+            self.best_weights[index] = self._weights(index)
         row = {
             "step": state.step,
             "frames": round(state.step * schedule.frames_per_step),
             "minutes": round(state.seconds / 60, 3),
-            "learning_rate": schedule.rate(state, member),
+            "learning_rate": schedule.rate(state, standing),
             "loss": loss,
             "val_loss": val_loss,
             "val_f1": f1,
         }
-        member.history.append(row)
-        member.epoch_costs.append((loss, state.step - state.checked_step))
+        standing.history.append(row)
+        standing.epoch_costs.append((loss, state.step - state.checked_step))
         if schedule.ends_epoch(state):
-            member.end_epoch(val_loss, settings.patience)
+            standing.end_epoch(val_loss, settings.patience)
         with self._writers[index].as_default(step=state.step):
             for name in ("learning_rate", "loss", "val_loss", "val_f1"):
                 tf.summary.scalar(name, row[name])

@@ -1,10 +1,10 @@
 """Networks from log-mels [batch, frames, bands] to probabilities [batch, frames, classes].
 
-Each is a plain chain of layers in `keras.ops`, with its normalisation inside.
+Each is written in `keras.ops`, with its normalisation inside.
 """
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import keras
@@ -18,7 +18,7 @@ from sed_tf.windows import EDGE_FRAMES
 
 _DEEPEST = -7.0  # 60 dB under a window's level; digital silence would otherwise dwarf all else.
 _PRIOR_LOGIT = -3.0
-_DENSE_UNITS = 128
+_DENSE_UNITS, _DETAIL_UNITS = 128, 16
 _GATE_FRAMES = 33
 
 
@@ -114,42 +114,57 @@ def _convolutions(settings: Network, bands: int) -> Iterator[layers.Layer]:
 def _hidden(settings: Network, cudnn: bool) -> Iterator[layers.Layer]:
     if settings.architecture == "fnn":
         yield Context()
-    for _ in range(settings.layers):
+    for index in range(settings.layers):
+        if index and settings.dropout:
+            yield layers.Dropout(settings.dropout)
         if settings.architecture == "fnn":
             yield from (layers.Dense(2 * settings.units), Maxout())
-        else:
-            layer = layers.LSTM(settings.units, return_sequences=True, use_cudnn=cudnn and "auto")
-            if settings.peepholes:
-                layer = layers.RNN(PeepholeCell(settings.units), return_sequences=True)
-            yield layers.Bidirectional(layer) if settings.architecture == "blstm" else layer
-        if settings.dropout:
-            yield layers.Dropout(settings.dropout)
+            continue
+        layer = layers.LSTM(settings.units, return_sequences=True, use_cudnn=cudnn and "auto")
+        if settings.peepholes:
+            layer = layers.RNN(PeepholeCell(settings.units), return_sequences=True)
+        yield layers.Bidirectional(layer) if settings.architecture == "blstm" else layer
 
 
-def _layers(settings: Network, shape: Shape, cudnn: bool) -> Iterator[layers.Layer]:
+def _apply(chain: Iterable[layers.Layer], x: Any) -> Any:
+    for layer in chain:
+        x = layer(x)
+    return x
+
+
+def _logits(settings: Network, shape: Shape, cudnn: bool, x: Any) -> Any:
     bands, views = len(shape.band_means), 2 if settings.level_free else 1
-    yield LevelFree(shape) if settings.level_free else Normalize(shape)
+    x = (LevelFree if settings.level_free else Normalize)(shape)(x)
     if settings.input_noise:
-        yield layers.GaussianNoise(settings.input_noise)
-    pooling = settings.time_pooling if settings.conv_channels else 1
-    if settings.conv_channels:
-        yield layers.Reshape((-1, bands, views))
-        yield from _convolutions(settings, bands)
-    elif views > 1:
-        yield layers.Reshape((-1, bands * views))
-    yield from _hidden(settings, cudnn)
-    # A pooled step answers for each of its frames apart, so no time resolution is lost.
-    prior = keras.initializers.Constant(_PRIOR_LOGIT)
-    yield layers.Dense(pooling * shape.classes, bias_initializer=prior, name="classes")
-    yield layers.Reshape((-1, shape.classes))
-    yield layers.Activation("sigmoid", dtype="float32")
-
-
-def build(settings: Network, shape: Shape, cudnn: bool = True) -> keras.Sequential:
-    """A new network. Without `cudnn`, its graph runs anywhere even if traced beside a GPU."""
+        x = layers.GaussianNoise(settings.input_noise)(x)
     with keras.utils.custom_object_scope({"PeepholeCell": PeepholeCell}):
-        chain = list(_layers(settings, shape, cudnn))
-    network = keras.Sequential([keras.Input((None, len(shape.band_means))), *chain])
+        hidden = list(_hidden(settings, cudnn))
+    if settings.conv_channels:
+        x = _apply(_convolutions(settings, bands), layers.Reshape((-1, bands, views))(x))
+        # What the convolutions see also reaches the output directly, and is learned sooner.
+        x = layers.Concatenate()([_apply(hidden, x), x])
+    else:
+        x = _apply(hidden, layers.Reshape((-1, bands * views))(x) if views > 1 else x)
+    if settings.dropout:
+        x = layers.Dropout(settings.dropout)(x)
+    prior = keras.initializers.Constant(_PRIOR_LOGIT)
+    classes = layers.Dense(shape.classes, bias_initializer=prior, name="classes")
+    if not settings.conv_channels or (pooling := settings.time_pooling) == 1:
+        return classes(x)
+    # A pooled step also says how each of its frames differs, so no time resolution is lost.
+    detail = layers.Reshape((-1, _DETAIL_UNITS))(layers.Dense(pooling * _DETAIL_UNITS)(x))
+    by_frame = layers.Dense(
+        shape.classes, use_bias=False, kernel_initializer="zeros", name="classes_by_frame"
+    )
+    by_step = layers.Reshape((-1, shape.classes))(layers.Concatenate()([classes(x)] * pooling))
+    return layers.Add()([by_step, by_frame(detail)])
+
+
+def build(settings: Network, shape: Shape, cudnn: bool = True) -> keras.Model:
+    """A new network. Without `cudnn`, its graph runs anywhere even if traced beside a GPU."""
+    log_mels = keras.Input((None, len(shape.band_means)))
+    sigmoid = layers.Activation("sigmoid", dtype="float32")
+    network = keras.Model(log_mels, sigmoid(_logits(settings, shape, cudnn, log_mels)))
     if bound := settings.uniform_init:
         for variable in network.trainable_weights:
             if "batch_normalization" not in variable.path:
@@ -157,21 +172,20 @@ def build(settings: Network, shape: Shape, cudnn: bool = True) -> keras.Sequenti
     return network
 
 
-def gated(network: keras.Sequential, level: float) -> keras.Model:
-    """The network as it detects: it has no say in audio far quieter than any sound it knows."""
-    log_mels = keras.Input(network.input_shape[1:])
-    return keras.Model(log_mels, Gate(level)(network(log_mels), log_mels))
+def combine(members: Sequence[keras.Model], level: float) -> keras.Model:
+    """The network that detects: its members' mean, gated in audio far quieter than it knows."""
+    log_mels = keras.Input(members[0].input_shape[1:])
+    mean = sum(member(log_mels) for member in members) / len(members)
+    return keras.Model(log_mels, Gate(level)(mean, log_mels))
 
 
-def inherit(
-    network: keras.Model, parent: Sequence[np.ndarray], columns: Sequence[int | None]
-) -> None:
+def inherit(network: keras.Model, parent: keras.Model, columns: Sequence[int | None]) -> None:
     """Take a parent's weights. `columns` gives each class's output there, or None if it is new."""
-    *_, kernel, bias = network.get_weights()
-    steps = len(bias) // len(columns)
-    for new, old in zip((kernel, bias), parent[-2:], strict=True):
-        new, old = (array.reshape(*array.shape[:-1], steps, -1) for array in (new, old))
-        for column, source in enumerate(columns):
-            if source is not None:
-                new[..., column] = old[..., source]
-    network.set_weights([*parent[:-2], kernel, bias])
+    known = [column for column, source in enumerate(columns) if source is not None]
+    for layer, source in zip(network.layers, parent.layers, strict=True):
+        weights = source.get_weights()
+        if layer.name.startswith("classes"):
+            weights, theirs = layer.get_weights(), weights
+            for new, old in zip(weights, theirs, strict=True):
+                new[..., known] = old[..., [columns[column] for column in known]]
+        layer.set_weights(weights)

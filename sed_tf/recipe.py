@@ -23,7 +23,10 @@ class Network(Settings):
         4, "Frames per recurrent step, after convolutions: 1, 2, 4 or 8.", low=1, high=8
     )
     level_free: bool = setting(True, "See each window relative to its own level and background.")
-    dropout: float = setting(0.2, "Share of activations dropped in training.", low=0, high=0.9)
+    dropout: float = setting(0.1, "Share of activations dropped in training.", low=0, high=0.9)
+    members: int = setting(
+        1, "Networks from different starts, whose outputs are averaged.", low=1, high=32
+    )
     input_noise: float = setting(0.0, "Deviation of noise on the normalised input.", low=0)
     uniform_init: float = setting(0.0, "Start weights within ± this; 0 for Keras's own.", low=0)
 
@@ -53,7 +56,7 @@ class Sampling(Settings):
     max_tilt_db: float = setting(6.0, "crops: size of random, smooth equalisation.", low=0)
     lowpass_share: float = setting(0.1, "crops: share that lose their top bands.", low=0, high=1)
     balance: float = setting(
-        0.5, "crops: share placed on an event, rare classes first.", low=0, high=1
+        0.5, "crops: largest share placed on events of rare classes.", low=0, high=1
     )
 
     def __post_init__(self) -> None:

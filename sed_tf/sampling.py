@@ -13,6 +13,7 @@ import numpy as np
 from sed_tf.recipe import Sampling
 
 TILT_TERMS = 5  # Cosines over the bands; the first is the gain.
+_FAIR_ACTIVITY = 0.8
 _NEPERS_PER_DB = math.log(10) / 20
 
 
@@ -113,13 +114,17 @@ def _anchors(
     density = np.full(frames, 1 / frames)
     if balance and len(layout.events):
         first, length, label = layout.events.T
-        # Each class gets a share by the root of its active time: rare ones gain, but do not rule.
-        weight = np.bincount(label, length)[label] ** -0.5
+        shares = np.bincount(label, length) / frames
+        # Crops go to the classes that are active less than their part of the time, as they lack it.
+        lack = np.where(
+            shares, np.maximum(_FAIR_ACTIVITY / np.count_nonzero(shares) - shares, 0), 0
+        )
+        lack *= min(balance / max(lack.sum(), 1e-9), 1)
+        weight = lack[label] / (shares[label] * frames)
         steps = np.bincount(first, weight, frames + 1) - np.bincount(
             first + length, weight, frames + 1
         )
-        active = np.maximum(np.cumsum(steps[:-1]), 0)
-        density = (1 - balance) * density + balance * active / active.sum()
+        density = (1 - lack.sum()) * density + np.maximum(np.cumsum(steps[:-1]), 0)
     total = np.concatenate([[0], np.cumsum(density)])
     draws = random.random(shape)
     edges = total[[*layout.context_spans()[:, 0], frames]]

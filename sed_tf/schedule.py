@@ -19,8 +19,8 @@ def cycle_frames(corpus_frames: int, effort: float) -> int:
 
 
 @dataclasses.dataclass
-class Member:
-    """One network's standing."""
+class Standing:
+    """How one model is doing."""
 
     best_f1: float = -1.0
     best_step: int = 0
@@ -47,7 +47,7 @@ class Member:
 class State:
     """All that a checkpoint holds besides arrays."""
 
-    members: list[Member]
+    standings: list[Standing]
     step: int = 0
     seconds: float = 0.0
     checked_step: int = 0
@@ -70,9 +70,9 @@ class Schedule:
         """The share that is done. A time limit squeezes the whole cycle into the time."""
         return min(max(state.step / self.steps, state.seconds / self.seconds), 1)
 
-    def rate(self, state: State, member: Member) -> float:
+    def rate(self, state: State, standing: Standing) -> float:
         if not self.cycles:
-            return self.settings.dropped_rate if member.dropped else self.settings.learning_rate
+            return self.settings.dropped_rate if standing.dropped else self.settings.learning_rate
         progress = self.progress(state)
         if progress < _WARM_UP:
             return self.settings.learning_rate * (0.05 + 0.95 * progress / _WARM_UP)
@@ -95,11 +95,11 @@ class Schedule:
         return marks[1] > marks[0] or self.progress(state) == 1
 
     def finished(self, state: State) -> bool:
-        return state.checked_progress == 1 or all(member.halted for member in state.members)
+        return state.checked_progress == 1 or all(standing.halted for standing in state.standings)
 
     def seconds_left(self, state: State) -> float:
         """Until the limit; without one, until patience runs out if nothing improves."""
         if progress := self.progress(state):
             return state.seconds * (1 - progress) / progress
-        epochs = self.settings.patience - min(member.stale_epochs for member in state.members)
+        epochs = self.settings.patience - min(standing.stale_epochs for standing in state.standings)
         return epochs * self.steps_per_epoch * state.seconds / state.step

@@ -50,7 +50,7 @@ class Team(keras.Model):
 
     def __init__(
         self,
-        networks: Sequence[keras.Sequential],
+        networks: Sequence[keras.Model],
         settings: Training,
         gpu: bool = False,
         teacher: tuple[keras.Model, Sequence[int]] | None = None,
@@ -81,15 +81,22 @@ class Team(keras.Model):
         optimizer.build(self.trainable_variables)
 
     def call(self, log_mels: Any, training: bool = False) -> list[Any]:
-        xs = [log_mels] * len(self.networks)
-        for layers in zip(*(network.layers for network in self.networks), strict=True):
-            if self.together and isinstance(
-                getattr(layers[0], "forward_layer", 0), keras.layers.LSTM
-            ):
-                xs = run_together(layers, xs)
+        if not self.together:
+            return [network(log_mels, training=training) for network in self.networks]
+        # Layers come in an order in which each one's inputs are ready.
+        values = {id(network.inputs[0]): log_mels for network in self.networks}
+
+        def value_of(tensor: Any) -> Any:
+            return values[id(tensor)]
+
+        for layers in zip(*(network.layers[1:] for network in self.networks), strict=True):
+            xs = [keras.tree.map_structure(value_of, layer.input) for layer in layers]
+            if isinstance(getattr(layers[0], "forward_layer", None), keras.layers.LSTM):
+                ys = run_together(layers, xs)
             else:
-                xs = [layer(x, training=training) for layer, x in zip(layers, xs, strict=True)]
-        return xs
+                ys = [layer(x, training=training) for layer, x in zip(layers, xs, strict=True)]
+            values |= {id(layer.output): y for layer, y in zip(layers, ys, strict=True)}
+        return [value_of(network.outputs[0]) for network in self.networks]
 
     def compute_loss(
         self,

@@ -18,7 +18,7 @@ from sed_tf.errors import SedError
 from sed_tf.model import CHECKED_FILES, CHECKPOINT, DESCRIPTION, HISTORY, WEIGHTS, Model
 from sed_tf.recipe import Recipe
 from sed_tf.records import FILTERBANK, Features
-from sed_tf.schedule import Member, Schedule
+from sed_tf.schedule import Schedule, Standing
 from sed_tf.validation import Validation, micro_f1
 from sed_tf.workers import cores
 
@@ -85,14 +85,14 @@ def train_together(
                 return models
         draft = _draft(features, recipe, parent).having_seen(used[0] + used[1])
         validation = Validation(features, features.classes, recipe.windows)
-        members, weights = _fit(features, draft, parent, validation, outs, run, started)
+        standings, weights = _fit(features, draft, parent, validation, list(outs), run, started)
         glance = Validation(features, features.classes, recipe.windows, 25_000)
         models = []
-        for out, member, arrays in zip(outs, members, weights, strict=True):
+        for out, standing, arrays in zip(outs, standings, weights, strict=True):
             staged = _stage(
-                dataclasses.replace(draft, folder=out / "staging"), features, member, arrays
+                dataclasses.replace(draft, folder=out / "staging"), features, standing, arrays
             )
-            models.append(_publish(_calibrate(staged, validation, glance, member, run), out))
+            models.append(_publish(_calibrate(staged, validation, glance, standing, run), out))
         (outs[0] / CHECKPOINT).unlink()
         return models
 
@@ -140,10 +140,10 @@ def _fit(
     draft: Model,
     parent: Model | None,
     validation: Validation,
-    outs: Sequence[Path],
+    outs: list[Path],
     run: str,
     started: float,
-) -> tuple[list[Member], list[list[np.ndarray]]]:
+) -> tuple[list[Standing], list[list[np.ndarray]]]:
     from sed_tf import backend  # isort: skip
     import keras
     import tensorflow as tf
@@ -158,13 +158,16 @@ def _fit(
     policy = precision_policy(settings.precision, devices.gpu)
     keras.utils.set_random_seed(settings.seed)
     with devices.strategy.scope(), backend.dtype_policy(policy):
-        members, teacher = [networks.build(design, draft.shape) for _ in outs], None
+        members, teacher = (
+            [networks.build(design, draft.shape) for _ in outs * design.members],
+            None,
+        )
         if parent:
             columns = [
                 parent.classes.index(c) if c in parent.classes else None for c in draft.classes
             ]
-            for network in members:
-                networks.inherit(network, parent.weights(), columns)
+            for network, source in zip(members, parent.members() * len(outs), strict=True):
+                networks.inherit(network, source, columns)
             if inherited := [c for c in columns[len(features.classes) :] if c is not None]:
                 teacher = parent.network(cudnn=True), inherited
         # Steps that share a call must share a shape.
@@ -177,7 +180,7 @@ def _fit(
     log.info(
         "Training %s (%s weights, %s) on %s, with %.1f minutes of audio and %d classes.",
         recipe.name,
-        f"{sum(np.prod(v.shape) for v in members[0].trainable_weights):,}",
+        f"{design.members * sum(np.prod(v.shape) for v in members[0].trainable_weights):,}",
         policy,
         devices.description,
         pipeline.corpus_frames * features.front_end.hop_seconds / 60,
@@ -200,33 +203,35 @@ def _fit(
             for segment in features.segments("train"):
                 list(features.blocks(*segment))  # This names the damaged shard.
             raise
-    return monitor.state.members, monitor.best_weights
+    return monitor.state.standings, monitor.best_weights
 
 
-def _stage(model: Model, features: Features, member: Member, weights: list[np.ndarray]) -> Model:
+def _stage(
+    model: Model, features: Features, standing: Standing, weights: list[np.ndarray]
+) -> Model:
     """Write a model's files apart, so that one that is already there stays usable meanwhile."""
     model.folder.mkdir(exist_ok=True)
     np.savez(model.folder / WEIGHTS, *weights)
     np.save(model.folder / FILTERBANK, features.filterbank())
     with folders.replacing(model.folder / HISTORY) as file:
-        writer = csv.DictWriter(file, member.history[0], lineterminator="\n")
+        writer = csv.DictWriter(file, standing.history[0], lineterminator="\n")
         writer.writeheader()
-        writer.writerows(member.history)
+        writer.writerows(standing.history)
     onnx_network.write(model)
     return model
 
 
 def _calibrate(
-    model: Model, validation: Validation, glance: Validation, member: Member, run: str
+    model: Model, validation: Validation, glance: Validation, standing: Standing, run: str
 ) -> Model:
     predict = onnx_network.predictor(model.graph(), cores())
     probabilities, rules = validation.predict(predict), model.rules[: len(validation.classes)]
     if model.recipe.training.tune:
         rules = tuning.choose_rules(model, validation, probabilities)
     f1 = float(micro_f1(validation.roll, validation.detections(probabilities, rules)))
-    summary = {"run": run, "val_f1": f1, "best_step": member.best_step, "halted": member.halted}
-    summary |= {key: member.history[-1][key] for key in ("frames", "minutes")}
-    log.info("Kept step %d, with a validation F1 of %.3f.", member.best_step, f1)
+    summary = {"run": run, "val_f1": f1, "best_step": standing.best_step, "halted": standing.halted}
+    summary |= {key: standing.history[-1][key] for key in ("frames", "minutes")}
+    log.info("Kept step %d, with a validation F1 of %.3f.", standing.best_step, f1)
     return dataclasses.replace(
         model,
         rules=rules + model.rules[len(rules) :],

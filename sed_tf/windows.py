@@ -21,7 +21,7 @@ EDGE_FRAMES = 2  # These lack the context of the FNN, so they get no weight in a
 class Windows(Settings):
     window_frames: int = setting(128, "Frames that the network sees at once.", low=8, high=4096)
     overlap_frames: int = setting(
-        32, "Frames shared by neighbouring windows at detection: 0, or 6 to half a window.", low=0
+        64, "Frames shared by neighbouring windows at detection: 0, or 6 to half a window.", low=0
     )
 
     def __post_init__(self) -> None:

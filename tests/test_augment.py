@@ -116,7 +116,10 @@ def test_crops_mix_within_a_context_favour_rare_classes_and_weigh_padding_0():
     settings = Sampling(mix_share=1, balance=1, **STILL)
     plan = sampling.crop_plan(where, settings, 16, 300, np.random.default_rng(0))
     assert ((plan.origin[:, 0] == 0) == (plan.origin[:, 1] == 0)).all()
-    assert np.mean(plan.origin[:, 0] > 0) == pytest.approx(2 / 12, abs=0.02)
+    # The classes lack 0.281 and 0.395 of their 0.4; the rest of the crops fall evenly.
+    assert np.mean(plan.origin[:, 0] > 0) == pytest.approx(
+        0.395 + (1 - 0.395 - 0.281) * 540 / 840, abs=0.02
+    )
     settings = Sampling(mix_share=0, **STILL)
     plan = sampling.crop_plan(layout((10,)), settings, 16, 1, np.random.default_rng(0))
     ((x, y, weights),) = run(plan, settings)

@@ -55,12 +55,12 @@ def untrained(trained, folder, name, **changes):
         like, folder=folder, recipe=recipe, front_end=front_end, rules=rules
     )
     folder.mkdir()
-    random, shapes = (
-        np.random.default_rng(0),
-        networks.build(recipe.network, model.shape).get_weights(),
-    )
-    weights = [w + random.normal(0, 0.1, w.shape).astype("f4") for w in shapes[:-1]]
-    np.savez(folder / "weights.npz", *weights, 0 * shapes[-1])
+    random, weights = np.random.default_rng(0), []
+    for _ in range(recipe.network.members):
+        network = networks.build(recipe.network, model.shape)
+        network.get_layer("classes").bias.assign(np.zeros(3))
+        weights += [w + random.normal(0, 0.1, w.shape).astype("f4") for w in network.get_weights()]
+    np.savez(folder / "weights.npz", *weights)
     shutil.copy(trained.model / "filterbank.npy", folder)
     onnx_network.write(model)
     return model.save().folder

@@ -6,7 +6,7 @@ import tensorflow as tf
 from sed_tf import SedError, networks, presets
 from sed_tf.lstm import PeepholeCell, run_together
 from sed_tf.recipe import Training
-from sed_tf.schedule import Member, Schedule, State, cycle_frames
+from sed_tf.schedule import Schedule, Standing, State, cycle_frames
 from sed_tf.team import cost
 
 RANDOM = np.random.default_rng(0)
@@ -102,24 +102,24 @@ def test_input_noise_is_fresh_and_only_in_training():
 
 def test_inherited_outputs_follow_their_classes():
     parent, child, x = build("default", 3), build("default", 3), RANDOM.normal(-5, 2, (1, 16, 40))
-    networks.inherit(child, parent.get_weights(), [2, None, 0])
+    networks.inherit(child, parent, [2, None, 0])
     np.testing.assert_allclose(child(x).numpy()[..., [0, 2]], parent(x).numpy()[..., [2, 0]], 1e-5)
 
 
 def test_the_thesis_schedule_drops_on_a_rise_and_halts_on_validation_cost():
-    member, settings = Member(), presets.preset("thesis").training
+    standing, settings = Standing(), presets.preset("thesis").training
     schedule, rates, halted = Schedule(settings, 1000, 100, 30), [], []
     for epoch in range(23):
-        member.epoch_costs = [(1.0 if epoch == 3 else 0.9 - epoch / 100, 30)]
-        member.end_epoch(abs(epoch - 2), settings.patience)
-        rates.append(schedule.rate(State([member]), member))
-        halted.append(member.halted)
+        standing.epoch_costs = [(1.0 if epoch == 3 else 0.9 - epoch / 100, 30)]
+        standing.end_epoch(abs(epoch - 2), settings.patience)
+        rates.append(schedule.rate(State([standing]), standing))
+        halted.append(standing.halted)
     assert rates == [0.005] * 3 + [0.001] * 20 and halted == [False] * 22 + [True]
 
 
 def test_a_time_limit_squeezes_the_whole_cycle():
-    schedule, member = Schedule(Training(max_minutes=1), 10**6, 2048, 500), Member()
-    rates = [schedule.rate(State([member], 1, seconds), member) for seconds in (0, 6, 60)]
+    schedule, standing = Schedule(Training(max_minutes=1), 10**6, 2048, 500), Standing()
+    rates = [schedule.rate(State([standing], 1, seconds), standing) for seconds in (0, 6, 60)]
     assert rates[1] == pytest.approx(Training().learning_rate) and max(rates[::2]) < rates[1] / 10
     assert cycle_frames(10**4, 1) < cycle_frames(10**6, 1)
 
