@@ -178,8 +178,10 @@ class Detector:
         if bands < front_end.mel_bands and rate not in self._noted_rates:
             self._noted_rates.add(rate)
             log.info(
-                "Audio at %d Hz fills %d of the model's %d bands.", rate, bands, front_end.mel_bands
+                "Audio at %d Hz lacks the model's top %d bands.", rate, front_end.mel_bands - bands
             )
+            if lost := [name for name, needed in self.model.class_bands.items() if needed > bands]:
+                log.warning("warning: at that rate the model will mostly miss %s", ", ".join(lost))
 
 
 class Notice(NamedTuple):

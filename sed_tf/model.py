@@ -33,7 +33,8 @@ class Model:
 
     `seen` gives, by content hash, the stretches of audio that it was trained or tuned on.
     `min_level` is the log-mel under which it detects nothing.
-    `min_bands` is how many of the lowest mel bands it cannot do without.
+    `min_bands` is how many of the lowest mel bands it cannot do without, and `class_bands` the same
+    for each class that it detects well.
     """
 
     folder: Path
@@ -46,6 +47,7 @@ class Model:
     seen: dict[str, list[Span]]
     min_level: float
     min_bands: int = 1
+    class_bands: dict[str, int] = dataclasses.field(default_factory=dict)
     summary: dict[str, Any] = dataclasses.field(default_factory=dict)
     checksums: dict[str, str] = dataclasses.field(default_factory=dict)
 

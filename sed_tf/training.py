@@ -229,13 +229,15 @@ def _calibrate(
     if model.recipe.training.tune:
         rules = tuning.choose_rules(model, validation, probabilities)
     f1 = float(micro_f1(validation.roll, validation.detections(probabilities, rules)))
+    min_bands, class_bands = glance.needed_bands(predict, rules) if f1 else (1, {})
     summary = {"run": run, "val_f1": f1, "best_step": standing.best_step, "halted": standing.halted}
     summary |= {key: standing.history[-1][key] for key in ("frames", "minutes")}
     log.info("Kept step %d, with a validation F1 of %.3f.", standing.best_step, f1)
     return dataclasses.replace(
         model,
         rules=rules + model.rules[len(rules) :],
-        min_bands=glance.needed_bands(predict, rules) if f1 else 1,
+        min_bands=min_bands,
+        class_bands=class_bands,
         summary=summary,
     ).save()
 

@@ -23,7 +23,7 @@ from sed_tf.workers import cores
 
 MAX_DELAY_SECONDS = 4.9
 _MIN_RECORDINGS = 3
-_HALF_TRUST_RECORDINGS = 10
+_HALF_TRUST_RECORDINGS = 6
 _THRESHOLDS = [round(0.05 * step, 2) for step in range(1, 20)]
 _WIDTHS = (1, 2, 3, 5, 7, 11, 15, 23, 31, 47, 63)
 _WIDTH_FIELDS = ("smooth_frames", "min_gap_frames", "min_event_frames")

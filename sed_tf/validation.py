@@ -1,6 +1,5 @@
 """The validation split in memory, on which checkpoints, rules and needed bands are chosen."""
 
-import bisect
 import collections
 
 import numpy as np
@@ -88,18 +87,25 @@ class Validation:
             first += len(block)
         return roll
 
-    def needed_bands(self, predict: Predict, rules: list[Rule]) -> int:
-        """The fewest low bands with which neither the model nor any sound class collapses."""
+    def needed_bands(self, predict: Predict, rules: list[Rule]) -> tuple[int, dict[str, int]]:
+        """How many of the lowest bands the model needs, and each class that it detects well.
+
+        A class is lost with 80% of its F1; the model with half, or with a quarter of its classes.
+        """
 
         def scores(bands: int) -> np.ndarray:
             found = self.detections(self.predict(predict, bands), rules)
             return np.append(micro_f1(self.roll, found, 0), micro_f1(self.roll, found))
 
         total = self.front_end.mel_bands
-        full = scores(total)
-        needed = np.where(full > 0.5, 0.2 * full, 0)
-        needed[-1] = 0.5 * full[-1]
-        counts = [*range(total // 16 + 1, total, total // 16 + 1), total]
-        return counts[
-            bisect.bisect(counts, False, hi=len(counts) - 1, key=lambda n: all(scores(n) >= needed))
-        ]
+        full, step = scores(total), total // 16 + 1
+        floors = np.append(0.2 * full[:-1], 0.5 * full[-1])
+        needed, alive = np.full(len(full), total), np.ones(len(full), bool)
+        for bands in range(total - step, 0, -step):
+            alive &= scores(bands) >= floors
+            needed[alive] = bands
+            if not alive[-1]:
+                break
+        by_class = {name: int(needed[i]) for i, name in enumerate(self.classes) if full[i] > 0.4}
+        quarter = np.quantile([*by_class.values()] or [0], 0.75, method="higher")
+        return int(max(needed[-1], quarter)), by_class
