@@ -41,6 +41,28 @@ def reshape_spectrum(
     return log_mel @ matrix + curve[:, None]
 
 
+def change_contrast(log_mel: tf.Tensor, factors: tf.Tensor, band_means: np.ndarray) -> tf.Tensor:
+    """Scale each sequence's mean spectrum about its level, and its frames about that spectrum.
+
+    The same source sounds flatter or sharper in another room, or through another recorder.
+    """
+    spectrum = tf.reduce_mean(log_mel, 1, keepdims=True)
+    level = tf.reduce_mean(spectrum - band_means, 2, keepdims=True) + band_means
+    across, along = factors[:, 0, None, None], factors[:, 1, None, None]
+    return along * log_mel + (level + across * (spectrum - level) - along * spectrum)
+
+
+def _blank(
+    log_mel: tf.Tensor, blanked: tf.Tensor, band_means: np.ndarray, silence: float
+) -> tf.Tensor:
+    """Flatten a run of bands, and drop those past a cut-off as a lower sample rate would."""
+    centre, reach, cut_off = tf.unstack(blanked[:, :, None, None], 3, axis=1)
+    place = np.linspace(0, 1, len(band_means), dtype=np.float32)
+    level = tf.reduce_mean(log_mel - band_means, (1, 2), keepdims=True) + band_means
+    masked = tf.where(tf.abs(place - centre) * len(band_means) < reach, level, log_mel)
+    return tf.where(place <= cut_off, masked, silence)
+
+
 def make_batch(
     log_mels: tf.Tensor,
     labels: tf.Tensor,
@@ -66,10 +88,11 @@ def make_batch(
             x = _lerp(x, tf.gather(log_mels, after), share)
             y = _lerp(y, records.unpack_labels(tf.gather(labels, after), classes), share)
         if crops:
-            pitch, tilt = tf.gather(plan.pitch[:, slot], rows), tf.gather(plan.tilt[:, slot], rows)
-            x = tf.where(
-                x > audible(silence), reshape_spectrum(x, pitch, tilt, band_means), silence
+            pitch, tilt, contrast = (tf.gather(c[:, slot], rows) for c in plan[5:8])
+            changed = reshape_spectrum(
+                change_contrast(x, contrast, band_means), pitch, tilt, band_means
             )
+            x = tf.where(x > audible(silence), changed, silence)
         if slot == 0:
             inputs, targets, weights = x, y, tf.cast(inside, tf.float32)
             weights *= tf.cast(
@@ -80,10 +103,7 @@ def make_batch(
             inputs = tf.tensor_scatter_nd_max(inputs, rows[:, None], x)
             targets = tf.tensor_scatter_nd_max(targets, rows[:, None], y)
     if crops:
-        kept = (
-            np.linspace(0, 1, len(band_means), dtype=np.float32) <= plan.kept_bands[:, None, None]
-        )
-        inputs = tf.where(kept, inputs, silence)
+        inputs = _blank(inputs, plan.blanked, band_means, silence)
     if settings.round_labels:
         targets = tf.floor(targets + 0.5)
     targets = tf.ensure_shape(targets, [None, None, classes])

@@ -1,16 +1,16 @@
 """Starts TensorFlow quietly, and chooses where and in what number format networks run."""
 
 import contextlib
-import ctypes
 import logging
 import os
-import platform
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+
+from sed_tf.memory import keep_freed_memory
 
 
 @contextlib.contextmanager
@@ -29,19 +29,7 @@ def quiet() -> Iterator[None]:
             os.dup2(real.fileno(), 2)
 
 
-def _keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the system, which costs a step a third of its time."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
-        for option, size in (
-            (trim_threshold, 2**31 - 1),
-            (top_pad, 64 << 20),
-            (mmap_threshold, 32 << 20),
-        ):
-            ctypes.CDLL(None).mallopt(option, size)
-
-
-_keep_freed_memory()
+keep_freed_memory()
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 with quiet():

@@ -114,7 +114,7 @@ class Pipeline:
             # `from_generator` would print a traceback when its endless generator is collected.
             types = tf.string, tf.int64, *sampling.PLAN_TYPES
             parts = tf.numpy_function(pools.__next__, [], types)
-            ranks = 1, 1, 2, 2, 2, 2, 2, 2, 3, 1
+            ranks = 1, 1, *sampling.PLAN_RANKS
             paths, rows, *plan = map(tf.ensure_shape, parts, ([None] * rank for rank in ranks))
             return paths, rows, Plan(*plan)
 

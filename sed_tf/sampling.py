@@ -46,9 +46,11 @@ class Plan(NamedTuple):
     offset: np.ndarray
     rate: np.ndarray
     batches: np.ndarray  # [batches, 3]: first sequence, sequence after the last, frames
-    pitch: np.ndarray  # [sequences, slots] in bands; this and the rest are empty if unused
+    # The rest have no sequences in the thesis's plans.
+    pitch: np.ndarray  # [sequences, slots], in bands
     tilt: np.ndarray  # [sequences, slots, TILT_TERMS]
-    kept_bands: np.ndarray  # [sequences], as a share of the bands
+    contrast: np.ndarray  # [sequences, slots, 2]: factors for the spectrum's shape, and its changes
+    blanked: np.ndarray  # [sequences, 3]: a mask's centre (0 to 1), half width, and cut-off
 
     @property
     def frames(self) -> int:
@@ -102,7 +104,12 @@ def thesis_plan(layout: Layout, settings: Sampling, random: np.random.Generator)
         edges = count + np.linspace(0, total, -(-total // settings.batch_size) + 1).round()
         batches += [(first, stop, frames) for first, stop in itertools.pairwise(edges)]
         count += total
-    unused = np.zeros((0, width)), np.zeros((0, width, TILT_TERMS)), np.zeros(0)
+    unused = (
+        np.zeros((0, width)),
+        np.zeros((0, width, TILT_TERMS)),
+        np.zeros((0, width, 2)),
+        np.zeros((0, 3)),
+    )
     return _plan(*np.concatenate(parts, axis=1), random.permutation(batches), *unused)
 
 
@@ -152,12 +159,16 @@ def crop_plan(
     pitch = random.uniform(-1, 1, shape) * settings.max_pitch_bands
     cut = random.random(shape[0]) < settings.lowpass_share
     kept = np.where(cut, random.uniform(0.55, 1, shape[0]), 1)
+    contrast = (1 + settings.max_contrast) ** (random.uniform(-1, 1, (*shape, 2)) * [1, 0.6])
+    masks = random.random((shape[0], 2)) * [1, settings.max_masked_bands / 2]
+    blanked = np.column_stack([masks, kept])
     firsts = settings.batch_size * np.arange(batches)
     table = np.column_stack([firsts, firsts + settings.batch_size, np.full(batches, frames)])
-    return _plan(origin, length, offset, rate, table, pitch, tilt, kept)
+    return _plan(origin, length, offset, rate, table, pitch, tilt, contrast, blanked)
 
 
-PLAN_TYPES = ("int32", "int32", "float64", "float64", "int32", "float32", "float32", "float32")
+PLAN_TYPES = ("int32", "int32", "float64", "float64", "int32", *["float32"] * 4)
+PLAN_RANKS = (2, 2, 2, 2, 2, 2, 3, 3, 2)
 
 
 def _plan(*columns: Sequence | np.ndarray) -> Plan:

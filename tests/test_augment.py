@@ -17,6 +17,8 @@ STILL = {
     "max_gain_db": 0,
     "max_tilt_db": 0,
     "lowpass_share": 0,
+    "max_contrast": 0,
+    "max_masked_bands": 0,
 }
 
 
@@ -109,6 +111,12 @@ def test_pitch_and_gain():
     ).numpy()
     np.testing.assert_allclose(up[:, 1:], X[:, :-1], atol=1e-5)
     np.testing.assert_allclose(down[:, :-1], (X[:, :-1] + X[:, 1:]) / 2 + 2, atol=1e-5)
+
+
+def test_contrast():
+    x, factors = np.array([[[0, 2], [2, 8]]], np.float32), tf.constant([[0.5, 2.0]])
+    changed = augment.change_contrast(tf.constant(x), factors, np.zeros(2, np.float32))
+    assert changed.numpy().tolist() == [[[0, -2], [4, 10]]]
 
 
 def test_crops_mix_within_a_context_favour_rare_classes_and_weigh_padding_0():

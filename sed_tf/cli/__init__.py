@@ -12,6 +12,7 @@ import textwrap
 from types import ModuleType
 
 from sed_tf.errors import SedError
+from sed_tf.memory import keep_freed_memory
 
 COMMANDS = {
     "features": ("data_prep.cli", "extract log-mel and label TFRecords"),
@@ -68,6 +69,7 @@ def run(name: str, module: str | ModuleType, arguments: list[str]) -> int:
         logger.propagate = False
     # File names that are not UTF-8 go out as they came in.
     sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
+    keep_freed_memory()
     try:
         _call(name, module, arguments)
         sys.stdout.flush()

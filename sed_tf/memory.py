@@ -1,0 +1,17 @@
+"""One allocator setting that matters to every command."""
+
+import ctypes
+import sys
+
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each large array to the system, only to fault it in again.
+
+    That takes up to a third of a training step.
+    """
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_TRIM_THRESHOLD, 2**31 - 1)
+        mallopt(_TOP_PAD, 64 << 20)
+        mallopt(_MMAP_THRESHOLD, 1 << 30)
