@@ -15,7 +15,7 @@ _WARM_UP = 0.1
 
 def cycle_frames(corpus_frames: int, effort: float) -> int:
     """The length of a one-cycle run. A larger corpus gets more frames, in fewer passes."""
-    return round(effort * 40_000 * math.sqrt(max(corpus_frames, 2500)))
+    return round(effort * 50_000 * math.sqrt(max(corpus_frames, 2500)))
 
 
 @dataclasses.dataclass

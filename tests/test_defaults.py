@@ -81,6 +81,6 @@ def test_a_rare_class_and_events_shorter_than_a_frame_are_learned(tmp_path):
 
     corpus = make_corpus(tmp_path, 10, 60, 8000, tones, events=sparse)
     corpus.extract(front_end=Request(hop_ms=24))
-    sed_tf.train(corpus.features, corpus.model, max_frames=400_000)
+    sed_tf.train(corpus.features, corpus.model, max_frames=700_000)
     scores = sed_tf.evaluate(corpus.model, corpus.features)["classes"]
     assert min(scores[name]["event_f1"] for name in tones) > 0.8
