@@ -52,17 +52,6 @@ def change_contrast(log_mel: tf.Tensor, factors: tf.Tensor, band_means: np.ndarr
     return along * log_mel + (level + across * (spectrum - level) - along * spectrum)
 
 
-def _blank(
-    log_mel: tf.Tensor, blanked: tf.Tensor, band_means: np.ndarray, silence: float
-) -> tf.Tensor:
-    """Flatten a run of bands, and drop those past a cut-off as a lower sample rate would."""
-    centre, reach, cut_off = tf.unstack(blanked[:, :, None, None], 3, axis=1)
-    place = np.linspace(0, 1, len(band_means), dtype=np.float32)
-    level = tf.reduce_mean(log_mel - band_means, (1, 2), keepdims=True) + band_means
-    masked = tf.where(tf.abs(place - centre) * len(band_means) < reach, level, log_mel)
-    return tf.where(place <= cut_off, masked, silence)
-
-
 def make_batch(
     log_mels: tf.Tensor,
     labels: tf.Tensor,
@@ -103,7 +92,9 @@ def make_batch(
             inputs = tf.tensor_scatter_nd_max(inputs, rows[:, None], x)
             targets = tf.tensor_scatter_nd_max(targets, rows[:, None], y)
     if crops:
-        inputs = _blank(inputs, plan.blanked, band_means, silence)
+        # Audio at a lower sample rate lacks its top bands.
+        place = np.linspace(0, 1, len(band_means), dtype=np.float32)
+        inputs = tf.where(place <= plan.kept_bands[:, None, None], inputs, silence)
     if settings.round_labels:
         targets = tf.floor(targets + 0.5)
     targets = tf.ensure_shape(targets, [None, None, classes])

@@ -55,7 +55,6 @@ class Sampling(Settings):
     max_gain_db: float = setting(6.0, "crops: largest change of level.", low=0)
     max_tilt_db: float = setting(6.0, "crops: size of random, smooth equalisation.", low=0)
     max_contrast: float = setting(0.5, "crops: largest change of contrast, as a share.", low=0)
-    max_masked_bands: float = setting(10.0, "crops: widest run of bands blanked out.", low=0)
     lowpass_share: float = setting(0.1, "crops: share that lose their top bands.", low=0, high=1)
     balance: float = setting(
         0.5, "crops: largest share placed on events of rare classes.", low=0, high=1

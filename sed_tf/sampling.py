@@ -50,7 +50,7 @@ class Plan(NamedTuple):
     pitch: np.ndarray  # [sequences, slots], in bands
     tilt: np.ndarray  # [sequences, slots, TILT_TERMS]
     contrast: np.ndarray  # [sequences, slots, 2]: factors for the spectrum's shape, and its changes
-    blanked: np.ndarray  # [sequences, 3]: a mask's centre (0 to 1), half width, and cut-off
+    kept_bands: np.ndarray  # [sequences], as a share of the bands
 
     @property
     def frames(self) -> int:
@@ -108,7 +108,7 @@ def thesis_plan(layout: Layout, settings: Sampling, random: np.random.Generator)
         np.zeros((0, width)),
         np.zeros((0, width, TILT_TERMS)),
         np.zeros((0, width, 2)),
-        np.zeros((0, 3)),
+        np.zeros(0),
     )
     return _plan(*np.concatenate(parts, axis=1), random.permutation(batches), *unused)
 
@@ -160,15 +160,13 @@ def crop_plan(
     cut = random.random(shape[0]) < settings.lowpass_share
     kept = np.where(cut, random.uniform(0.55, 1, shape[0]), 1)
     contrast = (1 + settings.max_contrast) ** (random.uniform(-1, 1, (*shape, 2)) * [1, 0.6])
-    masks = random.random((shape[0], 2)) * [1, settings.max_masked_bands / 2]
-    blanked = np.column_stack([masks, kept])
     firsts = settings.batch_size * np.arange(batches)
     table = np.column_stack([firsts, firsts + settings.batch_size, np.full(batches, frames)])
-    return _plan(origin, length, offset, rate, table, pitch, tilt, contrast, blanked)
+    return _plan(origin, length, offset, rate, table, pitch, tilt, contrast, kept)
 
 
 PLAN_TYPES = ("int32", "int32", "float64", "float64", "int32", *["float32"] * 4)
-PLAN_RANKS = (2, 2, 2, 2, 2, 2, 3, 3, 2)
+PLAN_RANKS = (2, 2, 2, 2, 2, 2, 3, 3, 1)
 
 
 def _plan(*columns: Sequence | np.ndarray) -> Plan:

@@ -18,7 +18,6 @@ STILL = {
     "max_tilt_db": 0,
     "lowpass_share": 0,
     "max_contrast": 0,
-    "max_masked_bands": 0,
 }
 
 

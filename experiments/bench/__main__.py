@@ -1,10 +1,9 @@
 """Usage: make bench [FLAGS="--rows=features,detect --hours=24"]
 
 Times each job beside its peer, one after the other, and prints a Markdown table. The inputs are
-generated into --work and kept there: 8 GB for the main rows, and 13 GB more for the others.
+generated into --work and kept there: 9 GB for the main rows, and 25 GB more for the others.
 """
 
-import os
 import shutil
 import subprocess
 import sys
@@ -15,7 +14,7 @@ from typing import NamedTuple
 
 from absl import flags
 
-from data_prep import extract_features
+from data_prep import Request, extract_features
 from experiments.bench.inputs import RATE, Inputs
 from sed_tf import Detector, audio, cli, export, folders
 from sed_tf.errors import SedError
@@ -23,14 +22,14 @@ from sed_tf.errors import SedError
 _WORK = flags.DEFINE_string("work", "out/bench", "The folder for inputs and scratch files.")
 _HOURS = flags.DEFINE_float("hours", 24, "Hours of audio for the main rows.", 1)
 _ROWS = flags.DEFINE_list(
-    "rows", "features,detect,start,pipeline,train", "Also: forms, memory, calls."
+    "rows", "features,detect,start,pipeline,train", "Also: forms, memory, scale, calls."
 )
 Row = tuple[str, str, str, str]
 
 
 class Timing(NamedTuple):
     seconds: float
-    megabytes: float
+    cost: str
     output: str
 
 
@@ -40,20 +39,14 @@ def timed(module: str, *arguments: object, repeat: int = 1, status: int = 0) -> 
     for _ in range(repeat):
         shutil.rmtree(scratch(), ignore_errors=True)
         scratch().mkdir()
-        command, started = [sys.executable, "-m", module, *map(str, arguments)], time.perf_counter()
-        with (
-            (scratch() / "messages").open("w+") as messages,
-            subprocess.Popen(
-                command, stdout=subprocess.PIPE, stderr=messages, text=True
-            ) as process,
-        ):
-            output = process.stdout.read() if process.stdout else ""
-            _, result, usage = os.wait4(process.pid, 0)
-            timings.append(Timing(time.perf_counter() - started, usage.ru_maxrss / 1024, output))
-        if os.waitstatus_to_exitcode(result) != status:
-            raise SedError(
-                f"{' '.join(command)} failed: {(scratch() / 'messages').read_text()[-900:]}"
-            )
+        command = [sys.executable, "-m", module, *map(str, arguments)]
+        measured = [sys.executable, "-m", "experiments.bench.measure", *command]
+        done = subprocess.run(measured, capture_output=True, text=True, check=True)
+        output, result, seconds, cpu, peak = done.stdout.rsplit(" ", 4)
+        if int(result) != status:
+            raise SedError(f"{' '.join(command)} failed: {done.stderr[-900:]}")
+        cost = f"{float(cpu):.1f} CPU s, {float(peak):.0f} MB"
+        timings.append(Timing(float(seconds), cost, output))
     return min(timings)
 
 
@@ -141,7 +134,26 @@ def memory(inputs: Inputs) -> Iterator[Row]:
         for job in ("features", "detect"):
             found = ours(inputs, job, inputs.corpus(1, hours * 3600, rate=rate))
             title = f"`{job}`, one file of {hours} h at {rate // 1000} kHz"
-            yield title, f"{found.seconds:.1f} s, {found.megabytes:.0f} MB", "", ""
+            yield title, found.cost, "", ""
+
+
+def scale(inputs: Inputs) -> Iterator[Row]:
+    for files in (10_000, 100_000):
+        corpus = inputs.corpus(files, 0.1, rate=16000)
+        given = f"--audio={corpus}/audio", f"--labels={corpus}/labels.tsv", f"--out={scratch()}/f"
+        yield (
+            f"`features`, {files:,} files of 0.1 s",
+            timed("sed_tf", "features", *given).cost,
+            "",
+            "",
+        )
+    # A low rate keeps the audio small, while the features are as large as any.
+    corpus, out = inputs.corpus(200, 3600, rate=1400), inputs.root / "long-features"
+    extract_features(corpus / "audio", out, corpus / "labels.tsv", front_end=Request(hop_ms=23))
+    for frames in (3_000_000, 9_000_000):
+        small = "--conv_channels=4,4", "--units=8", "--batch_size=64", f"--max_frames={frames}"
+        found = timed("sed_tf", "train", f"--features={out}", f"--out={scratch()}/m", *small)
+        yield f"`train` a small network on 200 h, {frames:,} frames", found.cost, "", ""
 
 
 def calls(inputs: Inputs) -> Iterator[Row]:
@@ -171,7 +183,7 @@ def calls(inputs: Inputs) -> Iterator[Row]:
 def main(arguments: list[str]) -> None:
     inputs = Inputs(Path(_WORK.value))
     rows: dict[str, Callable] = {
-        f.__name__: f for f in (start, pipeline, train, forms, memory, calls)
+        f.__name__: f for f in (start, pipeline, train, forms, memory, scale, calls)
     }
     rows |= {"features": lambda i: day(i, "features"), "detect": lambda i: day(i, "detect")}
     if unknown := {*_ROWS.value, *arguments} - rows.keys():
