@@ -72,7 +72,7 @@ def check_shape(where: object, sample_rate: int, channels: int = 1) -> None:
 def _decoding(path: Path, kind: type[Exception]) -> Iterator[None]:
     try:
         yield
-    except (kind, OSError) as error:
+    except (kind, OSError, UnicodeError) as error:
         cause = getattr(error, "error_string", None) or getattr(error, "strerror", None) or error
         raise SedError(
             f"{path}: cannot be read as audio ({str(cause).rstrip('.')}); replace or remove it"
@@ -88,7 +88,7 @@ def _container(path: Path) -> Iterator:
     with (
         _decoding(path, av.FFmpegError),
         path.open("rb") as file,
-        av.open(file, options=options, metadata_errors="ignore") as container,
+        av.open(file, options=options) as container,
     ):
         if not container.streams.audio:
             raise SedError(f"{path}: has no sound track; remove it")

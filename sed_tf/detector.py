@@ -91,6 +91,8 @@ class Detector:
         self._engine, self._allow_low_rate, self._threads = engine, allow_low_rate, threads
         self._graph = model.graph()  # Workers on a cluster may not reach the folder.
         self._noted_rates: set[int] = set()
+        if engine == "keras":
+            self.predict  # noqa: B018 - Threads must not build Keras networks at the same time.
 
     @classmethod
     def load(

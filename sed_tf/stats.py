@@ -25,7 +25,7 @@ def _describe(segments: list[Segment], classes: list[str], hop: float) -> dict[s
             steps[first] += 1
             steps[stop] -= 1
         histogram += np.bincount(np.cumsum(steps[:-1]), minlength=len(histogram))
-    cardinality = float(histogram @ np.arange(len(histogram)) / max(histogram.sum(), 1))
+    cardinality = float(histogram @ np.arange(len(histogram)) / max(int(histogram.sum()), 1))
     return {
         "recordings": len({segment.recording.name for segment in segments}),
         "seconds": sum(float(np.diff(segment.seconds(hop))[0]) for segment in segments),
