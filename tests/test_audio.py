@@ -139,7 +139,7 @@ def test_streams_without_a_length_or_with_changing_channels(tmp_path):
 
 def test_an_excerpt_far_into_compressed_audio_is_in_its_place(tmp_path):
     wave = np.r_[np.zeros(9 * RATE, np.float32), TONE]
-    (tmp_path / "a.mkv").write_bytes(encoded("matroska", "aac", wave))
+    (tmp_path / "a.mkv").write_bytes(encoded("matroska", "flac", wave))
     whole, part = (audio.load(tmp_path / "a.mkv", RATE, *times) for times in ((), (8.5, 9.5)))
     onsets = [np.argmax(samples > 0.25) / RATE for samples in (whole, part)]
     assert len(part) == RATE and onsets[0] == pytest.approx(8.5 + onsets[1], abs=0.002)
