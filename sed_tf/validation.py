@@ -90,22 +90,26 @@ class Validation:
     def needed_bands(self, predict: Predict, rules: list[Rule]) -> tuple[int, dict[str, int]]:
         """How many of the lowest bands the model needs, and each class that it detects well.
 
-        A class is lost with 80% of its F1; the model with half, or with a quarter of its classes.
+        A class is lost with 70% of its F1 above chance; the model with half, or with a quarter of
+        its classes.
         """
 
         def scores(bands: int) -> np.ndarray:
             found = self.detections(self.predict(predict, bands), rules)
-            return np.append(micro_f1(self.roll, found, 0), micro_f1(self.roll, found))
+            # A deaf network guesses, and guessing scores well on a common class.
+            lucky = self.roll.sum(0) * found.mean(0)
+            hits, sizes = (self.roll & found).sum(0) - lucky, self.roll.sum(0) + found.sum(0)
+            return 2 * np.append(hits, hits.sum()) / np.maximum(np.append(sizes, sizes.sum()), 1)
 
         total = self.front_end.mel_bands
         full, step = scores(total), total // 16 + 1
-        floors = np.append(0.2 * full[:-1], 0.5 * full[-1])
+        floors = np.append(0.3 * full[:-1], 0.5 * full[-1])
         needed, alive = np.full(len(full), total), np.ones(len(full), bool)
         for bands in range(total - step, 0, -step):
             alive &= scores(bands) >= floors
             needed[alive] = bands
             if not alive[-1]:
                 break
-        by_class = {name: int(needed[i]) for i, name in enumerate(self.classes) if full[i] > 0.4}
+        by_class = {name: int(needed[i]) for i, name in enumerate(self.classes) if full[i] > 0.35}
         quarter = np.quantile([*by_class.values()] or [0], 0.75, method="higher")
         return int(max(needed[-1], quarter)), by_class

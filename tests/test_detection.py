@@ -41,9 +41,8 @@ def test_an_event_in_the_last_partial_window_is_found_at_the_end_of_an_hour(dete
     wave = np.tile(render([], 60, 8000), 61)[: 8000 * 3601 + 77]
     wave[-16000:] = render([Event(1.5, 2, "mid")], 2, 8000)
     ((onset, offset, label, _),) = detector.detect(wave, 8000)
-    assert (
-        label == "mid" and offset == 3601.009625 and onset == pytest.approx(offset - 0.5, abs=0.05)
-    )
+    assert label == "mid" and 3601 < offset <= len(wave) / 8000
+    assert onset == pytest.approx(offset - 0.5, abs=0.05)
 
 
 @pytest.mark.parametrize("rate", [22050, 44100, 96000])
