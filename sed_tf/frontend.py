@@ -15,8 +15,8 @@ import soxr
 from sed_tf import audio
 from sed_tf.errors import SedError
 
-_FFT_BLOCK_SAMPLES = 1 << 17  # A block and its spectrum stay in the processor's cache.
-_BAND_GROUP = 16
+_FFT_BLOCK_SAMPLES = 1 << 18  # A block and its spectrum stay in the processor's cache.
+_BAND_GROUP = 8
 
 
 def audible(silence: float) -> float:
@@ -180,6 +180,8 @@ class LogMelStream:
         else:
             frames = max((len(pending) - size) // hop + 1, 0)
         with np.errstate(invalid="ignore", over="ignore"):
+            # With a buffer longer than a frame, NumPy copies the frames before it windows them.
+            np.setbufsize(max(size // 32 * 16, 16))
             mels = self._log_mel.transform(pending, frames)
         if not np.isfinite(mels).all():
             raise SedError(f"{self._where}: holds NaN or infinite samples; repair or remove it")

@@ -68,6 +68,8 @@ def ours(inputs: Inputs, job: str, corpus: Path, repeat: int = 1) -> Timing:
 
 
 def beside_peer(inputs: Inputs, job: str, title: str, corpus: Path, repeat: int = 1) -> Row:
+    for path in (corpus / "audio").iterdir():
+        folders.file_digest(path)  # Neither side then waits for the disk.
     own, paths = ours(inputs, job, corpus, repeat).seconds, list((corpus / "audio").iterdir())
     place = corpus / "audio" if paths[1:] else paths[0]
     peer = timed("experiments.bench.peers", job, scratch(), place, repeat=repeat).seconds
