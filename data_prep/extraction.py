@@ -112,9 +112,7 @@ def _recordings(
         return audio_files.Fingerprint(blocks).hex
 
     failures = corpus.failures
-    hashes = dict(
-        workers.each(lambda n: fingerprint(n, 0, _SKETCH_SAMPLES), names, failures, count)
-    )
+    hashes = dict(workers.each(lambda n: fingerprint(n, 0, _SKETCH_SAMPLES), names, failures, 1))
     alike = collections.Counter(hashes.values())
     twins = [name for name, sketch in hashes.items() if alike[sketch] > 1]
     hashes |= workers.each(fingerprint, twins, failures, count, "comparing")

@@ -44,9 +44,11 @@ def write(features: Features, recording: Recording, blocks: Iterable[np.ndarray]
     return dataclasses.replace(recording, frames=start, shard_bytes=sizes)
 
 
-def extract(features: Features, recording: Recording, path: Path, log_mel: LogMel) -> Recording:
+def extract(
+    features: Features, recording: Recording, path: Path, info: audio.AudioInfo, log_mel: LogMel
+) -> Recording:
     """Decode a file into shards, and return the recording with its true length and hash."""
-    info, fingerprint = audio.probe(path), audio.Fingerprint()
+    fingerprint = audio.Fingerprint()
     blocks = log_mel.frames(
         lambda: audio.read_blocks(path, info), info.sample_rate, path, fingerprint
     )

@@ -63,7 +63,7 @@ def update(
     }
     earlier = old.recordings if old and old.front_end == new.front_end else []
     reusable, log_mel = {(r.name, r.stamp): r for r in earlier}, LogMel(new.front_end, filterbank)
-    paths, failures = corpus.paths, corpus.failures
+    paths, infos, failures = corpus.paths, corpus.infos, corpus.failures
 
     def work(name: str) -> dict[str, Any]:
         recording = wanted[name]
@@ -72,7 +72,7 @@ def update(
             with contextlib.suppress(SedError):
                 sizes = shards.write(new, recording, new.blocks(source)).shard_bytes
                 return _measured(source) | {"shard_bytes": sizes}
-        return _measured(shards.extract(new, recording, paths[name], log_mel))
+        return _measured(shards.extract(new, recording, paths[name], infos[name], log_mel))
 
     with folders.journal(new.folder / _JOURNAL) as journal:
         done = {recording.key: _measured(recording) for recording in earlier}

@@ -52,10 +52,11 @@ def each(
             progress_bar(description, len(names), "file") as bar,
         ):
             for name in names:
-                while len(running) < 8 * workers and (queued := next(waiting, None)) is not None:
-                    running.append(pool.submit(work, queued))
+                while workers > 1 and len(running) < 8 * workers and (ahead := next(waiting, None)):
+                    running.append(pool.submit(work, ahead))
                 try:
-                    yield name, running.popleft().result()
+                    # Handing brief work to another thread would take longer than the work.
+                    yield name, running.popleft().result() if workers > 1 else work(name)
                 except SedError as error:
                     if failures is None:
                         raise
