@@ -228,7 +228,7 @@ def _calibrate(
     probabilities, rules = validation.predict(predict), model.rules[: len(validation.classes)]
     if model.recipe.training.tune:
         rules = tuning.choose_rules(model, validation, probabilities)
-    f1 = float(micro_f1(validation.roll, validation.detections(probabilities, rules)))
+    f1 = micro_f1(validation.roll, validation.detections(probabilities, rules))
     min_bands, class_bands = glance.needed_bands(predict, rules) if f1 else (1, {})
     summary = {"run": run, "val_f1": f1, "best_step": standing.best_step, "halted": standing.halted}
     summary |= {key: standing.history[-1][key] for key in ("frames", "minutes")}

@@ -168,5 +168,5 @@ def tune(model: str | Path, features: str | Path, goal: Goal = Goal()) -> Model:
             )
         rules = dict(enumerate(old.rules)) | dict(zip(columns, tuned, strict=True))
         new = old.having_seen(validation.segments)
-        summary = old.summary | {"val_f1": float(micro_f1(validation.roll, found))}
+        summary = old.summary | {"val_f1": micro_f1(validation.roll, found)}
         return dataclasses.replace(new, rules=list(rules.values()), summary=summary).save()

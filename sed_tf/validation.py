@@ -38,9 +38,8 @@ def _sample(segments: list[Segment], frames: int, hop: float) -> list[Segment]:
     return chosen
 
 
-def micro_f1(reference: np.ndarray, estimate: np.ndarray, axis: int | None = None) -> np.ndarray:
-    either = reference.sum(axis) + estimate.sum(axis)
-    return 2 * (reference & estimate).sum(axis) / np.maximum(either, 1)
+def micro_f1(reference: np.ndarray, estimate: np.ndarray) -> float:
+    return float(2 * (reference & estimate).sum() / max(reference.sum() + estimate.sum(), 1))
 
 
 class Validation:
@@ -72,7 +71,7 @@ class Validation:
     def best_f1(self, probabilities: np.ndarray, threshold: float | None = None) -> float:
         """Micro frame F1 at a threshold, or at the best one from 0.05 up."""
         if threshold is not None:
-            return float(micro_f1(self.roll, probabilities >= threshold))
+            return micro_f1(self.roll, probabilities >= threshold)
         bins = (probabilities * 100).astype(np.uint8)
         given, hits = (
             np.bincount(b, minlength=101)[::-1].cumsum() for b in (bins.ravel(), bins[self.roll])
