@@ -87,5 +87,6 @@ def _onnx(detector: Detector, out: Path) -> Path:
     with folders.replacing(out / "model.onnx", "wb", approve) as file:
         file.write(graph.SerializeToString())
     folders.write_json(out / "settings.json", settings)
-    shutil.copyfile(model.folder / FILTERBANK, out / FILTERBANK)
+    with folders.replacing(out / FILTERBANK, "wb") as file:
+        np.save(file, model.filterbank())
     return out / "model.onnx"
