@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from sed_tf import folders, onnx_network
-from sed_tf.decoding import Rule, activity, close_gaps, delay_frames, runs_of, to_levels
+from sed_tf.decoding import Rule, activity, close_gaps, runs_of, to_levels
 from sed_tf.errors import SedError
 from sed_tf.metrics import count_hits
 from sed_tf.model import Model
@@ -92,14 +92,12 @@ class _Tracks:
 
 def _climb(rule: Rule, value: Callable[[Rule], float], max_delay: int) -> Rule:
     """Improve one field at a time. Of equally good values, the middle one leaves most room."""
+    # Smoothing has a third of the delay, so that any mix of the classes' rules is in time.
+    smoothing = max_delay // 3
 
     def fits(option: Rule) -> bool:
-        # Smoothing has a third of the delay, so that any mix of the classes' rules is in time.
-        widest = Rule(smooth_frames=2 * (max_delay // 3) + 1)
-        return (
-            option.smooth_frames <= widest.smooth_frames
-            and delay_frames([option, widest]) <= max_delay
-        )
+        waiting = option.min_gap_frames + option.min_event_frames
+        return option.smooth_frames // 2 <= smoothing and waiting <= max_delay - smoothing
 
     grids: dict[str, Sequence] = {"threshold": _THRESHOLDS, **dict.fromkeys(_WIDTH_FIELDS, _WIDTHS)}
     for name in [*grids, *grids, "threshold"]:
