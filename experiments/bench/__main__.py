@@ -4,6 +4,7 @@ Times each job beside its peer, one after the other, and prints a Markdown table
 generated into --work and kept there: 9 GB for the main rows, and 25 GB more for the others.
 """
 
+import math
 import shutil
 import subprocess
 import sys
@@ -16,14 +17,19 @@ from absl import flags
 
 from data_prep import Request, extract_features
 from experiments.bench.inputs import RATE, Inputs
-from sed_tf import Detector, audio, cli, export, folders
+from experiments.runs import history
+from sed_tf import Detector, Model, audio, cli, export, folders
 from sed_tf.errors import SedError
 
 _WORK = flags.DEFINE_string("work", "out/bench", "The folder for inputs and scratch files.")
 _HOURS = flags.DEFINE_float("hours", 24, "Hours of audio for the main rows.", 1)
 _ROWS = flags.DEFINE_list(
-    "rows", "features,detect,start,pipeline,train", "Also: forms, memory, scale, calls."
+    "rows", "features,detect,start,pipeline,train", "Also: learning, forms, memory, scale, calls."
 )
+_CORPUS = flags.DEFINE_string(
+    "corpus", None, "learning: a folder as sed-tf mix writes it, in place of the generated one."
+)
+_MINUTES = flags.DEFINE_float("minutes", 25, "learning: how long the thesis system may train.", 1)
 Row = tuple[str, str, str, str]
 
 
@@ -119,6 +125,28 @@ def train(inputs: Inputs) -> Iterator[Row]:
         )
 
 
+def learning(inputs: Inputs) -> Iterator[Row]:
+    """The models are kept, so that `experiments.figures` can plot them."""
+    corpus = Path(_CORPUS.value or inputs.source)
+    root, curves = inputs.root / f"learning-{corpus.resolve().name}", []
+    for preset, limit in (
+        ("thesis_blstm_bm", [f"--max_minutes={_MINUTES.value}"]),
+        ("default", []),
+    ):
+        features, model = root / f"{preset}-features", root / preset
+        extract_features(
+            corpus / "audio", features, corpus / "labels.tsv", corpus / "splits.tsv", preset
+        )
+        shutil.rmtree(model, ignore_errors=True)
+        given = f"--features={features}", f"--preset={preset}", f"--out={model}"
+        timed("sed_tf", "train", *given, *limit)
+        curves.append([*zip(*history(Model.load(model), "minutes", "val_f1"), strict=True)])
+    best = max(f1 for _, f1 in curves[0])
+    peer, own = (next((m for m, f1 in curve if f1 >= best), math.inf) for curve in curves)
+    title = f"Reaching the thesis system's best validation F1, {best:.3f}"
+    yield title, f"{own:.2f} min", f"{peer:.2f} min", f"{peer / own:.1f}×"
+
+
 def forms(inputs: Inputs) -> Iterator[Row]:
     corpora = {
         "2 h of FLAC": inputs.corpus(24, 300, "flac"),
@@ -185,7 +213,7 @@ def calls(inputs: Inputs) -> Iterator[Row]:
 def main(arguments: list[str]) -> None:
     inputs = Inputs(Path(_WORK.value))
     rows: dict[str, Callable] = {
-        f.__name__: f for f in (start, pipeline, train, forms, memory, scale, calls)
+        f.__name__: f for f in (start, pipeline, train, learning, forms, memory, scale, calls)
     }
     rows |= {"features": lambda i: day(i, "features"), "detect": lambda i: day(i, "detect")}
     if unknown := {*_ROWS.value, *arguments} - rows.keys():
