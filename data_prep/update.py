@@ -83,7 +83,8 @@ def update(
             if r.key not in done or not _intact(new, r.key, done[r.key]["shard_bytes"])
         ]
         log.info("%d recordings to extract, %d up to date.", len(stale), len(wanted) - len(stale))
-        for name, measured in workers.each(work, stale, failures, count, "features", beam_args):
+        results = workers.each(work, stale, failures, count, "features", beam_args, forks=True)
+        for name, measured in results:
             done[wanted[name].key] = journal[wanted[name].key] = measured
     new.recordings.extend(
         _settle(r, done[r.key]) for r in wanted.values() if r.name not in failures

@@ -176,7 +176,7 @@ def detect_files(
         elif options.format in _PER_RECORDING or beam_args:
             raise SedError("this --format or --runner cannot write to standard output; give --out")
         else:
-            results = workers.each(job, paths, failures, options.workers, "detecting")
+            results = workers.each(job, paths, failures, options.workers, "detecting", forks=True)
             writers.write_table(
                 sys.stdout, ((n, r[1]) for n, r in results), options.format or "tsv"
             )
@@ -205,7 +205,7 @@ def _to_files(
         if len(stale) < len(job.paths):
             log.info("%d recordings are already done.", len(job.paths) - len(stale))
         for name, result in workers.each(
-            job, stale, failures, options.workers, "detecting", beam_args
+            job, stale, failures, options.workers, "detecting", beam_args, forks=True
         ):
             journal[name] = result
         done = [name for name in job.paths if name not in failures]
