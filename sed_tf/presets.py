@@ -30,7 +30,9 @@ _MIX: dict[str, Any] = {"block_mixing": ("2of20", "3of7", "3of4")}
 
 _RECIPES = {
     "default": Recipe(),
-    "accurate": Recipe().replace(loss="cross_entropy", optimizer="adamw", members=3),
+    "accurate": Recipe().replace(
+        loss="cross_entropy", optimizer="adamw", weight_decay=0.1, members=5, effort=0.7
+    ),
     # The thesis takes this network from another paper and does not say how it was trained.
     "thesis_fnn": _THESIS.replace(
         architecture="fnn",

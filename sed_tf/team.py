@@ -1,4 +1,4 @@
-"""The training step: one or more networks that learn side by side from the same batches."""
+"""The training step: one or more networks that learn side by side."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -43,6 +43,7 @@ def precision_policy(precision: str, gpu: bool) -> str:
 class Team(keras.Model):
     """Networks of one design, each with its own optimiser and cost.
 
+    With several `shares`, the networks take turns at a batch's rows, so each sees other ones.
     A `teacher` supplies targets for the last classes, which the corpus does not label, from the
     given columns of its output. On a `gpu`, JAX runs the BLSTM layers through `run_together`,
     while TensorFlow has cuDNN.
@@ -55,8 +56,10 @@ class Team(keras.Model):
         gpu: bool = False,
         teacher: tuple[keras.Model, Sequence[int]] | None = None,
         steps_per_call: int = 1,
+        shares: int = 1,
     ) -> None:
         super().__init__()
+        self.shares = shares
         on_jax = keras.backend.backend() == "jax"
         self.networks, self.loss_name, self.together = list(networks), settings.loss, gpu and on_jax
         self.teacher = teacher[0] if teacher else None
@@ -80,11 +83,19 @@ class Team(keras.Model):
         )
         optimizer.build(self.trainable_variables)
 
+    def _deal(self, batch: Any) -> list[Any]:
+        """Each network's rows."""
+        parts = (
+            [batch[i :: self.shares] for i in range(self.shares)] if self.shares > 1 else [batch]
+        )
+        return parts * (len(self.networks) // self.shares)
+
     def call(self, log_mels: Any, training: bool = False) -> list[Any]:
+        dealt = zip(self.networks, self._deal(log_mels), strict=True)
         if not self.together:
-            return [network(log_mels, training=training) for network in self.networks]
+            return [network(rows, training=training) for network, rows in dealt]
         # Layers come in an order in which each one's inputs are ready.
-        values = {id(network.inputs[0]): log_mels for network in self.networks}
+        values = {id(network.inputs[0]): rows for network, rows in dealt}
 
         def value_of(tensor: Any) -> Any:
             return values[id(tensor)]
@@ -109,7 +120,8 @@ class Team(keras.Model):
         if self.teacher:
             taught = ops.take(self.teacher(x, training=False), list(self.taught), axis=-1)
             y = ops.concatenate([y, taught], axis=-1)
-        costs = [cost(self.loss_name, y, output, sample_weight) for output in y_pred]
+        dealt = zip(self._deal(y), y_pred, self._deal(sample_weight), strict=True)
+        costs = [cost(self.loss_name, *parts) for parts in dealt]
         for metric, value in zip(self.costs, costs, strict=True):
             metric.update_state(value, sample_weight=ops.sum(sample_weight))
         return sum(costs)

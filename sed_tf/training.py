@@ -170,13 +170,15 @@ def _fit(
                 networks.inherit(network, source, columns)
             if inherited := [c for c in columns[len(features.classes) :] if c is not None]:
                 teacher = parent.network(cudnn=True), inherited
-        # Steps that share a call must share a shape.
-        steps = 8 if devices.gpu and recipe.sampling.scheme == "crops" else 1
-        team = Team(members, settings, devices.gpu, teacher, steps)
-    pipeline = Pipeline(features, recipe, draft.band_means)
-    schedule = Schedule(
-        settings, pipeline.corpus_frames, pipeline.frames_per_step, pipeline.steps_per_epoch
-    )
+        # Only crops come in batches of one shape, which can share a call or be dealt out.
+        # Members that see different crops make different mistakes, which their mean cancels.
+        crops = recipe.sampling.scheme == "crops"
+        steps, shares = 8 if devices.gpu and crops else 1, design.members if crops else 1
+        team = Team(members, settings, devices.gpu, teacher, steps, shares)
+    wide = recipe.replace(batch_size=shares * recipe.sampling.batch_size)
+    pipeline = Pipeline(features, wide, draft.band_means)
+    frames_per_step = pipeline.frames_per_step / shares
+    schedule = Schedule(settings, pipeline.corpus_frames, frames_per_step, pipeline.steps_per_epoch)
     log.info(
         "Training %s (%s weights, %s) on %s, with %.1f minutes of audio and %d classes.",
         recipe.name,

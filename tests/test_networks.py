@@ -7,7 +7,7 @@ from sed_tf import SedError, networks, presets
 from sed_tf.lstm import PeepholeCell, run_together
 from sed_tf.recipe import Training
 from sed_tf.schedule import Schedule, Standing, State, cycle_frames
-from sed_tf.team import cost
+from sed_tf.team import Team, cost
 
 RANDOM = np.random.default_rng(0)
 
@@ -131,3 +131,13 @@ def test_a_time_limit_squeezes_the_whole_cycle():
 def test_bad_settings_are_named(changes):
     with pytest.raises(SedError, match=next(iter(changes))):
         presets.preset(**changes)
+
+
+def test_members_take_turns_at_the_rows_of_a_batch():
+    members = [build("default", 2, conv_channels=(), units=2) for _ in range(4)]
+    team, x = Team(members, Training(), shares=2), RANDOM.normal(-5, 2, (6, 8, 40))
+    y, weights = RANDOM.random((6, 8, 2), np.float32), RANDOM.random((6, 8), np.float32)
+    rows = [slice(first, None, 2) for first in (0, 1, 0, 1)]
+    expected = [cost("rmse", y[r], m(x[r]), weights[r]) for m, r in zip(members, rows, strict=True)]
+    team.compute_loss(x, y, team(x), weights)
+    np.testing.assert_allclose([metric.result() for metric in team.costs], expected, 1e-5)
