@@ -83,9 +83,10 @@ def update(
             if r.key not in done or not _intact(new, r.key, done[r.key]["shard_bytes"])
         ]
         log.info("%d recordings to extract, %d up to date.", len(stale), len(wanted) - len(stale))
-        results = workers.each(work, stale, failures, count, "features", beam_args, forks=True)
-        for name, measured in results:
-            done[wanted[name].key] = journal[wanted[name].key] = measured
+        results = workers.each(work, stale, failures, count, "features", beam_args, may_fork=True)
+        with contextlib.closing(results):
+            for name, measured in results:
+                done[wanted[name].key] = journal[wanted[name].key] = measured
     new.recordings.extend(
         _settle(r, done[r.key]) for r in wanted.values() if r.name not in failures
     )

@@ -176,7 +176,9 @@ def detect_files(
         elif options.format in _PER_RECORDING or beam_args:
             raise SedError("this --format or --runner cannot write to standard output; give --out")
         else:
-            results = workers.each(job, paths, failures, options.workers, "detecting", forks=True)
+            results = workers.each(
+                job, paths, failures, options.workers, "detecting", may_fork=True
+            )
             writers.write_table(
                 sys.stdout, ((n, r[1]) for n, r in results), options.format or "tsv"
             )
@@ -204,10 +206,12 @@ def _to_files(
         stale = [name for name in job.paths if not job.is_done(name, journal)]
         if len(stale) < len(job.paths):
             log.info("%d recordings are already done.", len(job.paths) - len(stale))
-        for name, result in workers.each(
-            job, stale, failures, options.workers, "detecting", beam_args, forks=True
-        ):
-            journal[name] = result
+        results = workers.each(
+            job, stale, failures, options.workers, "detecting", beam_args, may_fork=True
+        )
+        with contextlib.closing(results):
+            for name, result in results:
+                journal[name] = result
         done = [name for name in job.paths if name not in failures]
         table = ((name, [Event(*row) for row in journal[name][1]]) for name in done)
         if form in _PER_RECORDING:

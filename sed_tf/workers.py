@@ -2,12 +2,9 @@
 
 import collections
 import contextlib
+import itertools
 import logging
-import multiprocessing
 import os
-import signal
-import sys
-import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent import futures
 from typing import Any, TypeVar
@@ -15,15 +12,12 @@ from typing import Any, TypeVar
 import threadpoolctl
 import tqdm
 
-from sed_tf import cluster
+from sed_tf import cluster, forks
 from sed_tf.errors import SedError
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 _LARGEST_BATCH = 32
-# A fork copies the locks that other threads hold, and these libraries run threads of their own.
-_NOT_FORKABLE = {"tensorflow", "jax", "torch", "fsspec"}
-_forked_work: Callable[..., Any]
 
 
 class _Bar(tqdm.tqdm):
@@ -34,51 +28,19 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _start_fork(work: Callable[..., Any]) -> None:
-    global _forked_work
-    _forked_work = work
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers it.
-
-    def end_with(parent: Any) -> None:
-        parent.join()
-        os._exit(1)
-
-    # An orphan would hold its parent's lock on the output for ever.
-    threading.Thread(target=end_with, args=[multiprocessing.parent_process()], daemon=True).start()
-
-
-def _in_fork(*arguments: Any) -> Any:
-    return _forked_work(*arguments)
-
-
 @contextlib.contextmanager
-def _pool(
-    work: Callable[..., Result], count: int, forks: bool = True
-) -> Iterator[Callable[..., futures.Future[Result]]]:
-    """Gives a function that starts `work` on its arguments, in a forked process or a thread.
-
-    Forks start at once and do not share the interpreter's lock, but are safe only in a program
-    of one thread. What `work` changes in their memory is lost.
-    """
-    alone = threading.active_count() == 1 and _NOT_FORKABLE.isdisjoint(sys.modules)
-    executor: futures.Executor
-    if forks and alone and sys.platform == "linux" and not multiprocessing.parent_process():
-        context = multiprocessing.get_context("fork")
-        executor, work = futures.ProcessPoolExecutor(count, context, _start_fork, (work,)), _in_fork
-    else:
-        executor = futures.ThreadPoolExecutor(count)
+def _threads(
+    work: Callable[[Any], Any], count: int
+) -> Iterator[Callable[[Any], Callable[[], Any]]]:
+    executor = futures.ThreadPoolExecutor(count)
     try:
-        yield lambda *arguments: executor.submit(work, *arguments)
-    except futures.BrokenExecutor:
-        raise SedError(
-            "a worker was killed, perhaps for lack of memory; run again with fewer --workers"
-        ) from None
+        yield lambda argument: executor.submit(work, argument).result
     finally:
         executor.shutdown(cancel_futures=True)
 
 
 def _outcomes(
-    work: Callable[[str], Result], names: Sequence[str], count: int, forks: bool
+    work: Callable[[str], Result], names: Sequence[str], count: int, may_fork: bool
 ) -> Generator[Result | SedError, None, None]:
     def attempt(name: str) -> Result | SedError:
         try:
@@ -89,16 +51,17 @@ def _outcomes(
     if count < 2:
         yield from map(attempt, names)
         return
-    # Handing over brief work takes longer than the work, so many recordings go in batches.
-    size = min(len(names) // (64 * count) + 1, _LARGEST_BATCH)
-    running: collections.deque[futures.Future] = collections.deque()
-    with _pool(lambda batch: [*map(attempt, batch)], count, forks) as start:
-        for first in range(0, len(names), size):
-            running.append(start(names[first : first + size]))
-            if len(running) > 8 * count:
-                yield from running.popleft().result()
+    pool, size = _threads, 1
+    if may_fork and forks.possible():
+        # Handing brief work to a process takes longer than the work, so it goes in batches.
+        pool, size = forks.pool, min(len(names) // (64 * count) + 1, _LARGEST_BATCH)
+    batches = (names[first : first + size] for first in range(0, len(names), size))
+    with pool(lambda batch: [*map(attempt, batch)], count) as start:
+        started = map(start, batches)
+        running = collections.deque(itertools.islice(started, 8 * count))
         while running:
-            yield from running.popleft().result()
+            yield from running.popleft()()
+            running.extend(itertools.islice(started, 1))
 
 
 def each(
@@ -108,18 +71,18 @@ def each(
     workers: int | None = None,
     description: str = "",
     beam_args: Sequence[str] = (),
-    forks: bool = False,
-) -> Iterator[tuple[str, Result]]:
+    may_fork: bool = False,
+) -> Generator[tuple[str, Result], None, None]:
     """Yield each name with its result. Errors go into `failures`, or are raised without it.
 
-    `forks` allows processes; see `_pool`. With `beam_args` the work runs on Beam instead, and
-    results come in any order.
+    Threads share the interpreter's lock, so work that changes nothing in memory `may_fork`. With
+    `beam_args` the work runs on Beam instead, and results come in any order.
     """
     names = list(names)
     if beam_args and failures is not None:
         yield from cluster.each(work, names, failures, beam_args)
         return
-    outcomes = _outcomes(work, names, min(workers or cores(), len(names)), forks)
+    outcomes = _outcomes(work, names, min(workers or cores(), len(names)), may_fork)
     with (
         threadpoolctl.threadpool_limits(1, "blas"),
         _Bar(
@@ -127,7 +90,14 @@ def each(
         ) as bar,
         contextlib.closing(outcomes),
     ):
-        for name, outcome in zip(names, outcomes, strict=True):
+        for name in names:
+            try:
+                outcome = next(outcomes)
+            except futures.BrokenExecutor:
+                raise SedError(
+                    f"a worker died on {name} or a recording soon after it; run again with fewer "
+                    "--workers if memory is short, or else without that recording"
+                ) from None
             if not isinstance(outcome, SedError):
                 yield name, outcome
             elif failures is None:
