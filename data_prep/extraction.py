@@ -17,7 +17,7 @@ from sed_tf.labels import LabelOptions
 from sed_tf.labels.splits import Assignment, read_splits
 from sed_tf.model import Model
 from sed_tf.records import MANIFEST, Features, Parts, Recording
-from sed_tf.storage import as_path
+from sed_tf.storage import as_path, readers
 
 log = logging.getLogger(__name__)
 _SKETCH_SAMPLES = 8192
@@ -111,8 +111,8 @@ def _recordings(
         blocks = audio_files.read_blocks(corpus.paths[name], corpus.infos[name], *stretch)
         return audio_files.Fingerprint(blocks).hex
 
-    failures = corpus.failures
-    hashes = dict(workers.each(lambda n: fingerprint(n, 0, _SKETCH_SAMPLES), names, failures, 1))
+    failures, few = corpus.failures, readers(next(iter(corpus.paths.values())))
+    hashes = dict(workers.each(lambda n: fingerprint(n, 0, _SKETCH_SAMPLES), names, failures, few))
     alike = collections.Counter(hashes.values())
     twins = [name for name, sketch in hashes.items() if alike[sketch] > 1]
     hashes |= workers.each(fingerprint, twins, failures, count, "comparing")
@@ -141,7 +141,7 @@ def _choose(
     samples = []
     for recording in planned:
         for start, end in recording.labelled("train"):
-            events = [event for event in recording.events if start <= event.onset < end]
+            events = [event for event in recording.near(start, end) if start <= event.onset < end]
             path, info = corpus.paths[recording.name], corpus.infos[recording.name]
             samples.append(choice.Sample(path, info, (start, end), events))
     if not samples:

@@ -8,7 +8,6 @@ import numpy as np
 
 from sed_tf import audio, records
 from sed_tf.errors import SedError
-from sed_tf.events import to_roll
 from sed_tf.frontend import LogMel
 from sed_tf.records import SHARD_FRAMES, Features, Recording
 
@@ -34,7 +33,7 @@ def write(features: Features, recording: Recording, blocks: Iterable[np.ndarray]
         records.whole_frames(span, recording.duration, 1 << 62, hop) for span in recording.spans
     ]
     for index, log_mel in enumerate(_regroup(blocks)):
-        roll = to_roll(recording.events, features.classes, len(log_mel), hop, start)
+        roll = recording.roll(features.classes, start, len(log_mel), hop)
         weights = np.zeros(len(log_mel), bool)
         for first, stop in spans:
             weights[max(first - start, 0) : max(stop - start, 0)] = True

@@ -23,7 +23,10 @@ class Corpus:
     @classmethod
     def unlabelled(cls, folder: Path) -> "Corpus":
         paths, failures = audio.find_audio(folder), dict[str, str]()
-        infos = dict(workers.each(lambda n: audio.probe(paths[n]), paths, failures, 1, "headers"))
+        count = storage.readers(folder)
+        infos = dict(
+            workers.each(lambda n: audio.probe(paths[n]), paths, failures, count, "headers")
+        )
         return cls(paths, infos, Labels({name: [] for name in infos}), failures)
 
     @classmethod

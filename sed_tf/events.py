@@ -4,8 +4,10 @@ Frame `i` stands for the time from `i * hop` to `(i + 1) * hop`. An event covers
 centres it holds. One that holds no centre takes the frame around its middle, so it is not lost.
 """
 
+import bisect
+import itertools
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,6 +24,21 @@ class Event(NamedTuple):
 # A recording with an empty list is known to hold no events.
 EventTable = dict[str, list[Event]]
 Span = tuple[float, float]
+Timed = TypeVar("Timed", Event, Span)
+
+
+class Timeline(Generic[Timed]):
+    """Finds the events or spans around a stretch without reading them all, if they are in order."""
+
+    def __init__(self, items: Sequence[Timed]) -> None:
+        self._items: Sequence[Timed] = items
+        self._latest_end = [*itertools.accumulate((item[1] for item in items), max)]
+        self._earliest_start = [*itertools.accumulate((i[0] for i in reversed(items)), min)][::-1]
+
+    def __call__(self, start: float, end: float) -> Sequence[Timed]:
+        """All that touch the stretch, and perhaps some that do not."""
+        first = bisect.bisect_left(self._latest_end, start)
+        return self._items[first : bisect.bisect_right(self._earliest_start, end)]
 
 
 def join_overlaps(events: Iterable[Event]) -> list[Event]:

@@ -11,11 +11,11 @@ importing TensorFlow takes longer than extracting hours of audio.
 """
 
 import dataclasses
+import functools
 import io
-import itertools
 import math
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,7 +24,7 @@ import numpy as np
 
 from sed_tf import folders, storage
 from sed_tf.errors import SedError
-from sed_tf.events import Event, Span, within
+from sed_tf.events import Event, Span, Timeline, to_roll, within
 from sed_tf.frontend import FrontEnd
 
 FORMAT_VERSION = 1
@@ -56,9 +56,19 @@ class Recording:
     frames: int = 0
     shard_bytes: list[int] = dataclasses.field(default_factory=list)
 
+    @functools.cached_property
+    def near(self) -> Timeline[Event]:
+        """`near(start, end)` gives the events that may touch a stretch."""
+        return Timeline(self.events)
+
+    def roll(self, classes: Sequence[str], start: int, frames: int, hop: float) -> np.ndarray:
+        events = self.near((start - 1) * hop, (start + frames + 1) * hop)
+        return to_roll(events, classes, frames, hop, start)
+
     def labelled(self, split: str) -> list[Span]:
         """The labelled stretches that lie in a split."""
-        pairs = itertools.product(self.parts.get(split, ()), self.spans)
+        near = Timeline(self.spans)
+        pairs = ((part, span) for part in self.parts.get(split, ()) for span in near(*part))
         shared = ((max(a[0], b[0]), min(a[1], b[1])) for a, b in pairs)
         return sorted(span for span in shared if span[1] > span[0])
 
@@ -78,7 +88,8 @@ class Segment(NamedTuple):
         return self.start * hop, min(self.stop * hop, self.recording.duration)
 
     def events(self, hop: float) -> list[Event]:
-        return within(self.recording.events, *self.seconds(hop))
+        span = self.seconds(hop)
+        return within(self.recording.near(*span), *span)
 
 
 def whole_frames(span: Span, duration: float, frames: int, hop: float) -> tuple[int, int]:
@@ -133,6 +144,7 @@ class Features:
             )
 
     def save(self) -> None:
+        fields = dataclasses.fields(Recording)
         manifest = {
             "format_version": FORMAT_VERSION,
             "front_end": vars(self.front_end),
@@ -141,7 +153,8 @@ class Features:
             "split_seed": self.split_seed,
             "dealt": self.dealt,
             "recordings": [
-                vars(recording) | {"events": [event[:3] for event in recording.events]}
+                {field.name: getattr(recording, field.name) for field in fields}
+                | {"events": [event[:3] for event in recording.events]}
                 for recording in self.recordings
             ],
         }

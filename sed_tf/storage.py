@@ -32,6 +32,11 @@ def is_remote(path: Path) -> bool:
     return not isinstance(path, Path)
 
 
+def readers(folder: Path) -> int:
+    """Threads for a glance at each file: many hide a store's delay, but only slow a disk."""
+    return 16 if is_remote(folder) else 1
+
+
 def _refuse(error: OSError) -> None:
     if Path(error.filename).name not in ("lost+found", "System Volume Information", "$RECYCLE.BIN"):
         raise error

@@ -4,7 +4,7 @@ import pytest
 
 from data_prep import Request, choice
 from sed_tf import SedError, audio
-from sed_tf.events import Event, frame_ranges, join_overlaps, to_roll
+from sed_tf.events import Event, Timeline, frame_ranges, join_overlaps, to_roll
 from sed_tf.frontend import LogMel, mel_filterbank
 
 
@@ -123,3 +123,18 @@ def test_times_and_frames_agree_at_any_distance(seed):
     spans = np.sort(random.uniform(0, 20 * hop, (100, 2)))
     found = frame_ranges(spans, hop)
     assert (found[:, 1] > found[:, 0]).all() and np.abs(found * hop - spans).max() <= hop
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_timeline_misses_nothing_in_any_order(seed):
+    random = np.random.default_rng(seed)
+    spans = [
+        (a, a + b)
+        for a, b in zip(random.integers(0, 99, 60), random.integers(0, 4, 60), strict=True)
+    ]
+    for items in (spans, sorted(spans)):
+        near = Timeline(items)
+        for start in range(103):
+            touching = {span for span in spans if span[0] <= start + 2 and span[1] >= start}
+            assert touching <= set(near(start, start + 2))
+    assert len(near(50, 52)) < 15
