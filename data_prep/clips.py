@@ -7,19 +7,20 @@ split. Without a table, ESC-50's and UrbanSound8K's file names still reveal the 
 import dataclasses
 import logging
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from data_prep.splits import linked
 from sed_tf.audio import find_audio
 from sed_tf.errors import SedError
 from sed_tf.labels.names import NameIndex, listed
 from sed_tf.labels.tables import FILE_HEADINGS, read_table
+from sed_tf.records import SPLITS
 
 log = logging.getLogger(__name__)
-SPLITS = ("train", "val", "test")
 HOP_SECONDS = 0.025
 _TABLES = ("clips.tsv", "clips.csv", "meta/esc50.csv", "metadata/UrbanSound8K.csv")
 _SOURCE_IN_NAME = re.compile(r"\d-(\d+)-[A-Z](?:-\d+)?|(\d{3,})-\d-\d+-\d+")
@@ -115,7 +116,7 @@ def assign_splits(
     random: np.random.Generator,
 ) -> list[Clip]:
     """The clips with their splits. Given ones stay; the rest spread each class by `shares`."""
-    groups = _groups(clips, hashes)
+    groups = linked(clips, lambda clip: (hashes[clip.path], clip.source))
     groups = [groups[index] for index in random.permutation(len(groups))]
     sizes = Counter(clip.label for clip in clips)
     # Given splits come first, then rare classes, which have the least room for chance.
@@ -133,21 +134,3 @@ def assign_splits(
     if moved:
         log.warning("Clips moved to join their source or a copy in its split: %s", listed(moved))
     return assigned
-
-
-def _groups(clips: Sequence[Clip], hashes: Mapping[Path, str]) -> list[list[Clip]]:
-    """Clips that are linked, through any chain, by their source or their samples."""
-    parent: dict[str, str] = {}
-
-    def root(key: str) -> str:
-        while parent.setdefault(key, key) != key:
-            parent[key] = parent[parent[key]]
-            key = parent[key]
-        return key
-
-    for clip in (clip for clip in clips if clip.source):
-        parent[root(hashes[clip.path])] = root(f"source {clip.source}")
-    groups = defaultdict(list)
-    for clip in clips:
-        groups[root(hashes[clip.path])].append(clip)
-    return list(groups.values())

@@ -19,7 +19,7 @@ import numpy as np
 import soundfile
 
 from data_prep.backgrounds import Stretch, at_level, find_backgrounds, noise
-from data_prep.clips import HOP_SECONDS, SPLITS, Clip, activity, assign_splits, find_clips
+from data_prep.clips import HOP_SECONDS, Clip, activity, assign_splits, find_clips
 from data_prep.mix_settings import MixSettings
 from sed_tf import audio
 from sed_tf.errors import SedError
@@ -27,6 +27,7 @@ from sed_tf.events import Event, frame_ranges, join_overlaps
 from sed_tf.folders import claim, replacing
 from sed_tf.labels.names import listed
 from sed_tf.labels.writers import write_table
+from sed_tf.records import SPLITS
 from sed_tf.workers import each
 
 __all__ = ["MixSettings", "mix", "write_wav"]

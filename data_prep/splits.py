@@ -4,7 +4,8 @@ import collections
 import dataclasses
 import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,12 +14,13 @@ from sed_tf.events import Span
 from sed_tf.records import SPLITS, Parts, Recording
 
 log = logging.getLogger(__name__)
+Item = TypeVar("Item")
 SHARES = {"train": 0.6, "val": 0.2, "test": 0.2}
 _LONGEST_GAP_SECONDS = 5.0
 
 
-def units(recordings: Sequence[Recording]) -> list[list[Recording]]:
-    """Recordings that must stay together: those of one group, and those with identical audio."""
+def linked(items: Sequence[Item], links: Callable[[Item], tuple[str, str]]) -> list[list[Item]]:
+    """Items that any chain joins. `links` gives an item's audio hash, and its group or nothing."""
     parent: dict[tuple, tuple] = {}
 
     def root(key: tuple) -> tuple:
@@ -26,13 +28,18 @@ def units(recordings: Sequence[Recording]) -> list[list[Recording]]:
             parent[key] = key = parent[parent[key]]
         return key
 
-    for recording in recordings:
-        if recording.group:
-            parent[root(("audio", recording.content_hash))] = root(("group", recording.group))
+    for sound, group in map(links, items):
+        if group:
+            parent[root(("audio", sound))] = root(("group", group))
     found = collections.defaultdict(list)
-    for recording in recordings:
-        found[root(("audio", recording.content_hash))].append(recording)
+    for item in items:
+        found[root(("audio", links(item)[0]))].append(item)
     return list(found.values())
+
+
+def units(recordings: Sequence[Recording]) -> list[list[Recording]]:
+    """Recordings that must stay together: those of one group, and those with identical audio."""
+    return linked(recordings, lambda recording: (recording.content_hash, recording.group))
 
 
 def _labelled(recording: Recording) -> float:

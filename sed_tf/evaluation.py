@@ -114,6 +114,11 @@ def judge_audio(detector: Detector, corpus: Corpus) -> list[Judged]:
     return [item for _, items in results for item in items]
 
 
+def check_seen(seen: str) -> None:
+    if seen not in SEEN:
+        raise SedError(f"--seen={seen} is unknown; choose from {', '.join(SEEN)}")
+
+
 def unseen(judged: list[Judged], seen: str) -> list[Judged]:
     """Apply the choice about audio that the model has met before."""
     names = sorted({item.scored.name for item in judged if item.seen})
@@ -158,8 +163,7 @@ def evaluate(
     """Every score of a model, on a split of stored features or on a folder of labelled audio."""
     if bool(features) == bool(audio) or features and (labels or label_options != LabelOptions()):
         raise SedError("give either --features, or --audio with its labels")
-    if seen not in SEEN:
-        raise SedError(f"--seen={seen} is unknown; choose from {', '.join(SEEN)}")
+    check_seen(seen)
     detector = Detector(Model.load(model), overrides, threads=1)
     if features:
         stored = features if isinstance(features, Features) else Features.load(features)

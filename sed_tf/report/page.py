@@ -12,7 +12,7 @@ from sed_tf.corpus import Corpus
 from sed_tf.decoding import Overrides
 from sed_tf.detector import Detector
 from sed_tf.errors import SedError
-from sed_tf.evaluation import SEEN
+from sed_tf.evaluation import check_seen
 from sed_tf.labels import LabelOptions
 from sed_tf.metrics import ScoreOptions
 from sed_tf.model import Model
@@ -51,8 +51,7 @@ def write_report(
         raise SedError("--features brings its own labels; drop the label flags, or --features")
     if about_labels and ignore_labels:
         raise SedError("--ignore_labels contradicts the other label flags; drop one")
-    if seen not in SEEN:
-        raise SedError(f"--seen={seen} is unknown; choose from {', '.join(SEEN)}")
+    check_seen(seen)
     detector, out = Detector(Model.load(model), overrides, threads=1), Path(out)
     with folders.claim(out, "report"):
         folder = Path(audio or "")
