@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -76,7 +77,13 @@ def dtype_policy(name: str) -> Iterator[None]:
 def predictor(network: keras.Model) -> Callable[[np.ndarray], np.ndarray]:
     """A compiled function from NumPy windows to probabilities, with the network's live weights."""
     if ON_JAX:
-        return network.predict_on_batch
+        lock = threading.Lock()  # Each call lends the weights' buffers to JAX.
+
+        def predict(windows: np.ndarray) -> np.ndarray:
+            with lock:
+                return network.predict_on_batch(windows)
+
+        return predict
     signature = [tf.TensorSpec(network.input_shape)]
     compiled = tf.function(lambda x: network(x, training=False), input_signature=signature)
     return lambda windows: compiled(windows).numpy()

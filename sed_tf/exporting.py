@@ -76,16 +76,9 @@ def _onnx(detector: Detector, out: Path) -> Path:
     }
     graph = onnx.load_from_string(model.graph())
     onnx.helper.set_model_props(graph, {key: json.dumps(value) for key, value in settings.items()})
-    windows = onnx_network.sample_windows(model)
-    expected = Detector(model, engine="keras").predict(windows)
-
-    def approve(partial: Path) -> None:
-        onnx_network.check_same(
-            out, onnx_network.predictor(partial.read_bytes())(windows), expected
-        )
-
-    with folders.replacing(out / "model.onnx", "wb", approve) as file:
-        file.write(graph.SerializeToString())
+    onnx_network.check(out, content := graph.SerializeToString(), model)
+    with folders.replacing(out / "model.onnx", "wb") as file:
+        file.write(content)
     folders.write_json(out / "settings.json", settings)
     with folders.replacing(out / FILTERBANK, "wb") as file:
         np.save(file, model.filterbank())

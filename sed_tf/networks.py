@@ -114,6 +114,8 @@ def _convolutions(settings: Network, bands: int) -> Iterator[layers.Layer]:
 def _hidden(settings: Network, cudnn: bool) -> Iterator[layers.Layer]:
     if settings.architecture == "fnn":
         yield Context()
+    # JAX's own cuDNN layer refuses bfloat16.
+    cudnn = cudnn and keras.backend.backend() == "tensorflow"
     for index in range(settings.layers):
         if index and settings.dropout:
             yield layers.Dropout(settings.dropout)

@@ -26,11 +26,8 @@ def predictor(graph: bytes, threads: int = 1) -> Predict:
     return lambda windows: session.run(None, {INPUT: windows})[0]
 
 
-def sample_windows(model: Model) -> np.ndarray:
-    """Input with the training data's band statistics, on which copies of a network are compared."""
-    shape = 3, model.recipe.windows.window_frames, model.front_end.mel_bands
-    windows = np.random.default_rng(0).normal(model.band_means, model.band_deviations, shape)
-    return windows.astype(np.float32)
+def _window_shape(model: Model) -> tuple[int, int]:
+    return model.recipe.windows.window_frames, model.front_end.mel_bands
 
 
 def check_same(what: object, result: np.ndarray, expected: np.ndarray) -> None:
@@ -39,6 +36,17 @@ def check_same(what: object, result: np.ndarray, expected: np.ndarray) -> None:
             f"{what}: does not give the model's probabilities; "
             "install the versions in constraints.txt and run the command again"
         )
+
+
+def check(what: object, graph: bytes, model: Model) -> None:
+    """Compare a graph with Keras, on input with the training data's band statistics."""
+    from sed_tf.backend import keras
+
+    random, shape = np.random.default_rng(0), (3, *_window_shape(model))
+    windows = random.normal(model.band_means, model.band_deviations, shape).astype(np.float32)
+    with keras.device("cpu:0"):  # A GPU rounds its products.
+        expected = np.asarray(model.network()(windows))
+    check_same(what, predictor(graph)(windows), expected)
 
 
 def write(model: Model) -> None:
@@ -54,14 +62,13 @@ def write(model: Model) -> None:
     import tensorflow as tf
     import tf2onnx
 
-    windows, network = sample_windows(model), model.network()
-    signature = [tf.TensorSpec((None, *windows.shape[1:]), name=INPUT)]
+    network = model.network()
+    signature = [tf.TensorSpec((None, *_window_shape(model)), name=INPUT)]
     function = tf.function(lambda x: {OUTPUT: network(x)}, input_signature=signature)
     with backend.quiet():
         graph, _ = tf2onnx.convert.from_function(function, signature, opset=17)
     (model.folder / ONNX).write_bytes(graph.SerializeToString())
-    expected = function(windows)[OUTPUT].numpy()
-    check_same(model.folder / ONNX, predictor(model.graph())(windows), expected)
+    check(model.folder / ONNX, model.graph(), model)
 
 
 if __name__ == "__main__":

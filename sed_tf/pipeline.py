@@ -35,10 +35,15 @@ def _shard(piece: Segment) -> tuple[str, int]:
 
 
 class Pipeline:
-    """Training batches. The same features and recipe give the same sequence of them."""
+    """Training batches. The same features and recipe give the same sequence of them.
 
-    def __init__(self, features: Features, recipe: Recipe, band_means: Sequence[float]) -> None:
-        self._features, self._recipe = features, recipe
+    A batch of crops holds `shares` times the batch size, for as many networks.
+    """
+
+    def __init__(
+        self, features: Features, recipe: Recipe, band_means: Sequence[float], shares: int = 1
+    ) -> None:
+        self._features, self._recipe, self._shares = features, recipe, shares
         self._band_means = np.array(band_means, np.float32)
         self._shards: dict[tuple[str, int], list[Segment]] = {}
         self._events: dict[str, tuple[np.ndarray, np.ndarray]] = {}
@@ -58,7 +63,7 @@ class Pipeline:
         stored = sum(frames for _, frames in self._shards)
         self._pool_count = min(-(-stored // POOL_FRAMES), len(self._shards))
         *_, plan = next(self._pools())
-        self.frames_per_step = plan.frames / len(plan.batches)
+        self.frames_per_step = plan.frames / len(plan.batches) / shares
         # An epoch is one pass over every pool. With several, the first stands for the rest.
         self.steps_per_epoch = len(plan.batches) * self._pool_count
 
@@ -90,8 +95,10 @@ class Pipeline:
                 if settings.scheme == "sequences":
                     plan = sampling.thesis_plan(layout, settings, random)
                 else:
-                    batches = -(-POOL_FRAMES // (frames * settings.batch_size))
-                    plan = sampling.crop_plan(layout, settings, frames, batches, random)
+                    batches = -(-POOL_FRAMES // (frames * settings.batch_size * self._shares))
+                    plan = sampling.crop_plan(
+                        layout, settings, frames, batches, random, self._shares
+                    )
                 paths = [os.fsencode(self._features.folder / name) for name, _ in pool]
                 yield paths, np.concatenate(rows), plan
 

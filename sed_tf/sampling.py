@@ -142,10 +142,16 @@ def _anchors(
 
 
 def crop_plan(
-    layout: Layout, settings: Sampling, frames: int, batches: int, random: np.random.Generator
+    layout: Layout,
+    settings: Sampling,
+    frames: int,
+    batches: int,
+    random: np.random.Generator,
+    shares: int = 1,
 ) -> Plan:
     """Batches of random crops, each stretched, shifted in pitch and equalised before mixing."""
-    shape = batches * settings.batch_size, slots(settings)
+    size = settings.batch_size * shares
+    shape = batches * size, slots(settings)
     anchors = _anchors(layout, settings.balance, shape, random)
     stretch = np.searchsorted(layout.starts, anchors, "right") - 1
     origin, length = layout.starts[stretch], layout.lengths[stretch]
@@ -160,8 +166,8 @@ def crop_plan(
     cut = random.random(shape[0]) < settings.lowpass_share
     kept = np.where(cut, random.uniform(0.55, 1, shape[0]), 1)
     contrast = (1 + settings.max_contrast) ** (random.uniform(-1, 1, (*shape, 2)) * [1, 0.6])
-    firsts = settings.batch_size * np.arange(batches)
-    table = np.column_stack([firsts, firsts + settings.batch_size, np.full(batches, frames)])
+    firsts = size * np.arange(batches)
+    table = np.column_stack([firsts, firsts + size, np.full(batches, frames)])
     return _plan(origin, length, offset, rate, table, pitch, tilt, contrast, kept)
 
 

@@ -34,6 +34,19 @@ def _optimizer(settings: Training, network: keras.Model) -> keras.Optimizer:
     return optimizer
 
 
+class _LossScale(keras.optimizers.LossScaleOptimizer):
+    """Skips a step on every GPU if it overflows on any. Keras looks only at the first."""
+
+    def apply(self, grads: Any, trainable_variables: Any = None) -> None:
+        if keras.backend.backend() == "tensorflow":
+            import tensorflow as tf
+
+            own = ops.where(self.check_finite(grads), 0.0, float("inf"))
+            overflow = tf.distribute.get_replica_context().all_reduce("SUM", own)
+            grads = [grads[0] + overflow, *grads[1:]]
+        super().apply(grads, trainable_variables)
+
+
 def precision_policy(precision: str, gpu: bool) -> str:
     """cuDNN's LSTM takes float16 on every card; XLA does best in bfloat16."""
     mixed = "mixed_bfloat16" if keras.backend.backend() == "jax" else "mixed_float16"
@@ -44,9 +57,9 @@ class Team(keras.Model):
     """Networks of one design, each with its own optimiser and cost.
 
     With several `shares`, the networks take turns at a batch's rows, so each sees other ones.
-    A `teacher` supplies targets for the last classes, which the corpus does not label, from the
-    given columns of its output. On a `gpu`, JAX runs the BLSTM layers through `run_together`,
-    while TensorFlow has cuDNN.
+    `teachers`, one for each network, supply targets for the last classes, which the corpus does not
+    label, from the given columns of their outputs. On a `gpu`, JAX runs the BLSTM layers through
+    `run_together`, while TensorFlow has cuDNN.
     """
 
     def __init__(
@@ -54,7 +67,7 @@ class Team(keras.Model):
         networks: Sequence[keras.Model],
         settings: Training,
         gpu: bool = False,
-        teacher: tuple[keras.Model, Sequence[int]] | None = None,
+        teachers: tuple[Sequence[keras.Model], Sequence[int]] = ((), ()),
         steps_per_call: int = 1,
         shares: int = 1,
     ) -> None:
@@ -62,10 +75,9 @@ class Team(keras.Model):
         self.shares = shares
         on_jax = keras.backend.backend() == "jax"
         self.networks, self.loss_name, self.together = list(networks), settings.loss, gpu and on_jax
-        self.teacher = teacher[0] if teacher else None
-        self.taught = list(teacher[1]) if teacher else []
-        if self.teacher:
-            self.teacher.trainable = False
+        self.teachers, self.taught = map(list, teachers)
+        for teacher in self.teachers:
+            teacher.trainable = False
         self.costs = [keras.metrics.Mean(name=f"cost_{i}") for i in range(len(networks))]
         self.built = True
         own = tuple(_optimizer(settings, network) for network in networks)
@@ -73,7 +85,7 @@ class Team(keras.Model):
         self.set_rate = lambda member, rate: setattr(own[member], "learning_rate", rate)
         optimizer = keras.optimizers.MultiOptimizer(lambda v: owner[id(v)]) if own[1:] else own[0]
         if networks[0].get_layer("classes").compute_dtype == "float16":
-            optimizer = keras.optimizers.LossScaleOptimizer(optimizer)
+            optimizer = _LossScale(optimizer)
         self.compile(
             optimizer,
             # XLA would slow TensorFlow's CPU kernels, and shut out cuDNN.
@@ -117,10 +129,11 @@ class Team(keras.Model):
         sample_weight: Any = None,
         training: bool = True,
     ) -> Any:
-        if self.teacher:
-            taught = ops.take(self.teacher(x, training=False), list(self.taught), axis=-1)
-            y = ops.concatenate([y, taught], axis=-1)
-        dealt = zip(self._deal(y), y_pred, self._deal(sample_weight), strict=True)
+        targets = self._deal(y)
+        for index, (teacher, rows) in enumerate(zip(self.teachers, self._deal(x), strict=False)):
+            taught = ops.take(teacher(rows, training=False), list(self.taught), axis=-1)
+            targets[index] = ops.concatenate([targets[index], taught], axis=-1)
+        dealt = zip(targets, y_pred, self._deal(sample_weight), strict=True)
         costs = [cost(self.loss_name, *parts) for parts in dealt]
         for metric, value in zip(self.costs, costs, strict=True):
             metric.update_state(value, sample_weight=ops.sum(sample_weight))

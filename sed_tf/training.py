@@ -158,27 +158,26 @@ def _fit(
     policy = precision_policy(settings.precision, devices.gpu)
     keras.utils.set_random_seed(settings.seed)
     with devices.strategy.scope(), backend.dtype_policy(policy):
-        members, teacher = (
-            [networks.build(design, draft.shape) for _ in outs * design.members],
-            None,
-        )
+        members = [networks.build(design, draft.shape) for _ in outs * design.members]
+        sources, columns = list[keras.Model](), list[int | None]()
         if parent:
+            sources = parent.members(cudnn=True) * len(outs)
             columns = [
                 parent.classes.index(c) if c in parent.classes else None for c in draft.classes
             ]
-            for network, source in zip(members, parent.members() * len(outs), strict=True):
+            for network, source in zip(members, sources, strict=True):
                 networks.inherit(network, source, columns)
-            if inherited := [c for c in columns[len(features.classes) :] if c is not None]:
-                teacher = parent.network(cudnn=True), inherited
+        inherited = [c for c in columns[len(features.classes) :] if c is not None]
+        teachers = sources if inherited else [], inherited
         # Only crops come in batches of one shape, which can share a call or be dealt out.
         # Members that see different crops make different mistakes, which their mean cancels.
         crops = recipe.sampling.scheme == "crops"
         steps, shares = 8 if devices.gpu and crops else 1, design.members if crops else 1
-        team = Team(members, settings, devices.gpu, teacher, steps, shares)
-    wide = recipe.replace(batch_size=shares * recipe.sampling.batch_size)
-    pipeline = Pipeline(features, wide, draft.band_means)
-    frames_per_step = pipeline.frames_per_step / shares
-    schedule = Schedule(settings, pipeline.corpus_frames, frames_per_step, pipeline.steps_per_epoch)
+        team = Team(members, settings, devices.gpu, teachers, steps, shares)
+    pipeline = Pipeline(features, recipe, draft.band_means, shares)
+    schedule = Schedule(
+        settings, pipeline.corpus_frames, pipeline.frames_per_step, pipeline.steps_per_epoch
+    )
     log.info(
         "Training %s (%s weights, %s) on %s, with %.1f minutes of audio and %d classes.",
         recipe.name,

@@ -6,17 +6,17 @@ import numpy as np
 
 from sed_tf.decoding import Rule, decode
 from sed_tf.errors import SedError
-from sed_tf.events import to_roll
 from sed_tf.records import SHARD_FRAMES, Features, Segment
 from sed_tf.windows import Predict, Windows, predict_many
 
 MAX_CELLS = 20_000_000  # Frames times classes.
 MAX_FRAMES = 400_000
-_EVENTS_PER_CLASS = 8
+_SPARE_CELLS = 80_000_000
+_EVENTS_PER_CLASS, _EVENT_FRAMES = 8, 256
 
 
-def _sample(segments: list[Segment], frames: int, hop: float) -> list[Segment]:
-    """About `frames` of a large split, evenly drawn, and some events of each rare class."""
+def _sample(segments: list[Segment], frames: int, spare: int, hop: float) -> list[Segment]:
+    """About `frames` of a large split, evenly drawn, and up to `spare` more around rare classes."""
     if sum(segment.frames for segment in segments) <= frames:
         return segments
     size = min(SHARD_FRAMES // 4, frames)
@@ -29,13 +29,17 @@ def _sample(segments: list[Segment], frames: int, hop: float) -> list[Segment]:
     filled = np.cumsum([pieces[index].frames for index in order])
     chosen = [pieces[index] for index in order[filled <= frames]]
     held = collections.Counter(event.label for piece in chosen for event in piece.events(hop))
+    extras = []
     for piece in (pieces[index] for index in order[filled > frames]):
         for event in piece.events(hop):
             if held[event.label] < _EVENTS_PER_CLASS:
-                first = piece.start + max(int(event.onset / hop) - 128, 0)
-                chosen.append(piece._replace(start=first, stop=min(first + 256, piece.stop)))
-                held.update(event.label for event in chosen[-1].events(hop))
-    return chosen
+                first = piece.start + max(int(event.onset / hop) - _EVENT_FRAMES // 2, 0)
+                extra = piece._replace(start=first, stop=min(first + _EVENT_FRAMES, piece.stop))
+                extras.append((held[event.label], extra))
+                held.update(event.label for event in extra.events(hop))
+    # Each class gets its first event before any gets another.
+    extras.sort(key=lambda pair: pair[0])
+    return chosen + [extra for _, extra in extras[: spare // _EVENT_FRAMES]]
 
 
 def micro_f1(reference: np.ndarray, estimate: np.ndarray) -> float:
@@ -50,11 +54,11 @@ class Validation:
     ) -> None:
         self.classes, self._windows = classes, windows
         self.front_end, hop = features.front_end, features.front_end.hop_seconds
-        frames = min(frames, MAX_CELLS // len(classes))
-        self.segments = _sample(features.segments("val"), frames, hop)
+        frames, spare = min(frames, MAX_CELLS // len(classes)), _SPARE_CELLS // len(classes)
+        self.segments = _sample(features.segments("val"), frames, spare, hop)
         self.log_mels = [np.concatenate(list(features.blocks(*s))) for s in self.segments]
         self.roll = np.concatenate(
-            [to_roll(s.recording.events, classes, s.frames, hop, s.start) for s in self.segments]
+            [s.recording.roll(classes, s.start, s.frames, hop) for s in self.segments]
         )
         if not self.roll.any():
             raise SedError(

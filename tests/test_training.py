@@ -13,8 +13,8 @@ from sounds import SMALL, TONES, make_corpus
 
 import sed_tf
 from data_prep import Request
-from sed_tf import Goal, Model, SedError, presets, training
-from sed_tf.records import Features
+from sed_tf import Event, Goal, Model, SedError, presets, training, validation
+from sed_tf.records import Features, Recording, Segment
 
 QUICK = SMALL | {"max_frames": 60_000}
 
@@ -74,6 +74,17 @@ def test_fine_tuning_adds_classes_and_remembers_audio(trained, tmp_path):
     assert sed_tf.evaluate(corpus.model, corpus.features)["f1_micro"] > 0.9
     with pytest.raises(SedError, match="not test data"):
         sed_tf.evaluate(corpus.model, audio=trained.audio, labels=trained.labels)
+
+
+def test_an_ensemble_trains_and_fine_tunes(trained, tmp_path):
+    sed_tf.train(trained.features, tmp_path / "m", "accurate", members=2, **QUICK)
+    corpus = make_corpus(tmp_path, 6, tones={"low": 400, "mid": 1100}, seed=100)
+    corpus.extract(like=tmp_path / "m")
+    model = sed_tf.train(
+        corpus.features, corpus.model, "accurate", tmp_path / "m", max_frames=60_000
+    )
+    assert model.classes == ["low", "mid", "high"] and len(model.members()) == 2
+    assert sed_tf.evaluate(corpus.model, corpus.features)["f1_micro"] > 0.9
 
 
 def test_retuning(trained, tmp_path):
@@ -143,16 +154,53 @@ with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
     assert sed_tf.evaluate(tmp_path, trained.features)["f1_micro"] > 0.85
 
 
+def test_an_overflow_on_any_device_skips_the_step_on_all():
+    script = """
+import tensorflow as tf
+cpu = tf.config.list_physical_devices("CPU")[0]
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+from sed_tf import backend, networks, presets, team
+strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+recipe = presets.preset(conv_channels=(), units=2, architecture="fnn")
+with strategy.scope(), backend.dtype_policy("mixed_float16"):
+    network = networks.build(recipe.network, networks.Shape(3, [0] * 4, [1] * 4, -18))
+    optimizer = team.Team([network], recipe.training).optimizer
+
+def step(bad):
+    replica = tf.distribute.get_replica_context().replica_id_in_sync_group
+    size = tf.where(replica == bad, float("inf"), 1.0)
+    optimizer.apply([size * tf.ones(v.shape) for v in network.weights], network.weights)
+
+for bad in (0, 1, 2):
+    tf.function(lambda: strategy.run(step, [bad]))()
+    print(network.get_weights()[-1][0] == -3)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert printed.split() == ["True", "True", "False"]
+
+
+def test_a_large_validation_split_is_bounded_and_holds_every_class():
+    classes = [str(index) for index in range(100)]
+    events = [Event(10.0 * i, 10.0 * i + 1, classes[i // 20]) for i in range(2000)]
+    whole = Segment(Recording("r", "", "", 20_000, events, []), 0, 1_000_000)
+    chosen = validation._sample([whole], 10_000, 30_000, 0.02)
+    assert sum(segment.frames for segment in chosen) <= 40_000
+    assert {event.label for segment in chosen for event in segment.events(0.02)} == set(classes)
+
+
 @pytest.mark.skipif(not importlib.util.find_spec("jax"), reason="JAX is not installed")
 def test_restarts_on_jax_with_the_batched_scan(trained, tmp_path):
     script = f"""
 from pathlib import Path
+import sed_tf
 from sed_tf import backend, presets, records, training
 devices = backend.devices()._replace(gpu=True)
 backend.devices = lambda: devices
 recipe = presets.preset(max_frames=120_000, **{SMALL!r})
 features = records.Features.load({str(trained.features)!r})
 training.train_together(features, [Path("a"), Path("b")], recipe)
+options = sed_tf.DetectOptions(engine="keras", workers=4)
+sed_tf.detect_files("a", {str(trained.audio)!r}, "events.tsv", options)
 """
     environment = os.environ | {"KERAS_BACKEND": "jax"}
     subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path, env=environment)
