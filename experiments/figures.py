@@ -87,7 +87,7 @@ def outputs(run: Run) -> Figure:
     )
     raw = np.concatenate([*detector.from_frames([log_mel])])
     found = to_roll(detector.events([raw], lambda: frames * hop), classes, frames, hop)
-    wanted = to_roll(segment.recording.events, classes, frames, hop, segment.start)
+    wanted = segment.recording.roll(classes, segment.start, frames, hop)
     colours = {"cmap": ListedColormap([*_OUTCOMES.values()]), "vmin": 0, "vmax": 3}
     panels: list[tuple[str, np.ndarray, dict]] = [
         (f"Outputs of {run.name}", raw, {"vmin": 0, "vmax": 1}),

@@ -13,7 +13,7 @@ from sed_tf.corpus import Corpus
 from sed_tf.decoding import Overrides
 from sed_tf.detector import Detector
 from sed_tf.errors import SedError
-from sed_tf.events import within
+from sed_tf.events import Timeline, within
 from sed_tf.labels import LabelOptions
 from sed_tf.metrics import Scored, ScoreOptions, score
 from sed_tf.model import Model
@@ -48,11 +48,11 @@ def keeping(
 def _judged(
     detector: Detector, segments: Sequence[Segment], events: list, kept: list
 ) -> list[Judged]:
-    hop, found = detector.hop_seconds, []
+    hop, near, found = detector.hop_seconds, Timeline(events), []
     for segment, pieces in zip(segments, kept, strict=True):
         recording, (start, end) = segment.recording, segment.seconds(hop)
         if pieces:
-            estimate, context = within(events, start, end), recording.context
+            estimate, context = within(near(start, end), start, end), recording.context
             scored = Scored(
                 recording.name,
                 end - start,

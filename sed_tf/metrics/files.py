@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from sed_tf.errors import SedError
-from sed_tf.events import EventTable, within
+from sed_tf.events import EventTable, Timeline, within
 from sed_tf.labels import LabelOptions, Labels, read_labels
 from sed_tf.labels.names import NameIndex, listed
 from sed_tf.labels.splits import read_durations
@@ -47,9 +47,11 @@ def score_files(
         context = wanted.contexts.get(name, "")
         if name not in wanted.spans:
             items.append(Scored(name, seconds.get(name), events, found.get(name, []), context))
-        for start, end in wanted.spans.get(name, ()):
+            continue
+        sides = Timeline(events), Timeline(found.get(name, []))
+        for start, end in wanted.spans[name]:
             if (end := min(end, seconds.get(name, end))) > start:
-                pair = [within(side, start, end) for side in (events, found.get(name, []))]
+                pair = [within(near(start, end), start, end) for near in sides]
                 items.append(Scored(name, end - start, pair[0], pair[1], context))
     if late := [
         name
