@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from sed_tf import audio
+from sed_tf.audio.frontend import FrontEnd
 from sed_tf.errors import SedError
-from sed_tf.events import Event, Span
-from sed_tf.frontend import FrontEnd
+from sed_tf.events import Event
 from sed_tf.settings import Settings, setting
+from sed_tf.spans import Span
 
 _LONGEST_HOP_SECONDS = 0.025
 _SHORTEST_HOP_SAMPLES = 32

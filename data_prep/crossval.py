@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from data_prep import splits
-from sed_tf import folders, presets, training
+from sed_tf.datasets.records import SPLITS, Features
 from sed_tf.errors import SedError
-from sed_tf.evaluation import evaluate
+from sed_tf.evaluation.scoring import evaluate
 from sed_tf.labels.splits import read_folds
-from sed_tf.recipe import Recipe
-from sed_tf.records import SPLITS, Features
+from sed_tf.models import presets
+from sed_tf.models.recipe import Recipe
 from sed_tf.settings import Settings, setting
+from sed_tf.storage import folders
+from sed_tf.training import run as training
 
 log = logging.getLogger(__name__)
 SUMMARY, SCORES = "summary.json", "scores.json"
@@ -66,7 +68,7 @@ def _run_fold(features: Features, out: Path, recipe: Recipe, protocol: Protocol)
     outs = [out / f"restart{number}" for number in range(1, protocol.restarts + 1)]
     together = protocol.side_by_side
     if together is None:
-        from sed_tf import backend
+        from sed_tf.networks import backend
 
         together = backend.devices().gpu
     models = []

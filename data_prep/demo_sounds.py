@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 from numpy.random import Generator
 
-from data_prep.mixtures import write_wav
-from sed_tf.folders import claim
+from data_prep.mixtures.rendering import write_wav
 from sed_tf.settings import Settings, setting
+from sed_tf.storage.folders import claim
 
 SAMPLE_RATE = 16000
 

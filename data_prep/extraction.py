@@ -9,15 +9,16 @@ from data_prep import choice
 from data_prep import splits as splitting
 from data_prep.update import update
 from sed_tf import audio as audio_files
-from sed_tf import folders, presets, workers
-from sed_tf.corpus import Corpus
+from sed_tf.audio.frontend import FrontEnd, mel_filterbank
+from sed_tf.datasets.records import MANIFEST, Features, Parts, Recording
 from sed_tf.errors import SedError
-from sed_tf.frontend import FrontEnd, mel_filterbank
 from sed_tf.labels import LabelOptions
+from sed_tf.labels.audio_corpus import Corpus
 from sed_tf.labels.splits import Assignment, read_splits
-from sed_tf.model import Model
-from sed_tf.records import MANIFEST, Features, Parts, Recording
-from sed_tf.storage import as_path, readers
+from sed_tf.models import presets
+from sed_tf.models.model import Model
+from sed_tf.parallel import workers
+from sed_tf.storage import as_path, folders, readers
 
 log = logging.getLogger(__name__)
 _SKETCH_SAMPLES = 8192

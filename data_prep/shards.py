@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from sed_tf import audio, records
+from sed_tf import audio
+from sed_tf.audio.frontend import LogMel
+from sed_tf.datasets import records
+from sed_tf.datasets.records import SHARD_FRAMES, Features, Recording
 from sed_tf.errors import SedError
-from sed_tf.frontend import LogMel
-from sed_tf.records import SHARD_FRAMES, Features, Recording
 
 
 def _regroup(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:

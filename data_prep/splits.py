@@ -9,9 +9,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from sed_tf.datasets.records import SPLITS, Parts, Recording
 from sed_tf.errors import SedError
-from sed_tf.events import Span
-from sed_tf.records import SPLITS, Parts, Recording
+from sed_tf.spans import Span
 
 log = logging.getLogger(__name__)
 Item = TypeVar("Item")

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from data_prep import shards
-from sed_tf import folders, records, workers
-from sed_tf.corpus import Corpus
+from sed_tf.audio.frontend import LogMel
+from sed_tf.datasets import records
+from sed_tf.datasets.records import FILTERBANK, SHARDS, Features, Recording
 from sed_tf.errors import SedError
-from sed_tf.events import Span
-from sed_tf.frontend import LogMel
-from sed_tf.records import FILTERBANK, SHARDS, Features, Recording
+from sed_tf.labels.audio_corpus import Corpus
+from sed_tf.parallel import workers
+from sed_tf.spans import Span
+from sed_tf.storage import folders
 
 log = logging.getLogger(__name__)
 _JOURNAL = "journal.jsonl"

@@ -11,8 +11,8 @@ from matplotlib.patches import Patch
 
 from experiments.runs import Run, history
 from sed_tf import Detector, audio
+from sed_tf.datasets.stats import corpus_stats
 from sed_tf.events import to_roll
-from sed_tf.stats import corpus_stats
 
 mpl.rcParams.update(
     {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}

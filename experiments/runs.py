@@ -9,8 +9,8 @@ from typing import Any
 
 from data_prep.crossval import SCORES, SUMMARY
 from sed_tf import SedError, evaluate
-from sed_tf.model import HISTORY, Model
-from sed_tf.records import Features
+from sed_tf.datasets.records import Features
+from sed_tf.models.model import HISTORY, Model
 
 
 @dataclasses.dataclass(frozen=True)

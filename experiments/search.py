@@ -10,10 +10,12 @@ from pathlib import Path
 
 from absl import flags
 
-from sed_tf import cli, folders, training
+from sed_tf import cli
 from sed_tf.cli import options, recipe_flags
+from sed_tf.datasets.records import Features
 from sed_tf.errors import SedError
-from sed_tf.records import Features
+from sed_tf.storage import folders
+from sed_tf.training import run as training
 
 _FEATURES = flags.DEFINE_string("features", None, "The folder that sed-tf features wrote.")
 _OUT = flags.DEFINE_string("out", None, "The folder for the models.")

@@ -13,11 +13,12 @@ from absl import flags
 
 from experiments import figures
 from experiments.runs import Run
-from sed_tf import cli, folders
+from sed_tf import cli
 from sed_tf.cli import options
 from sed_tf.errors import SedError
 from sed_tf.labels.tables import FORMULA
 from sed_tf.metrics import error_reduction
+from sed_tf.storage import folders
 
 _OUT = flags.DEFINE_string("out", None, "The folder to write into.")
 _FEATURES = flags.DEFINE_string("features", None, "The features to score single models on.")

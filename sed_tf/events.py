@@ -11,6 +11,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from sed_tf.spans import Span
+
 
 class Event(NamedTuple):
     """One sound, with times in seconds from the start of its recording."""
@@ -23,7 +25,6 @@ class Event(NamedTuple):
 
 # A recording with an empty list is known to hold no events.
 EventTable = dict[str, list[Event]]
-Span = tuple[float, float]
 Timed = TypeVar("Timed", Event, Span)
 
 

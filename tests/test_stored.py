@@ -8,7 +8,8 @@ import pytest
 from sounds import random_events, render
 
 import sed_tf
-from sed_tf import model, records
+from sed_tf.datasets import records
+from sed_tf.models import model
 
 STORED = Path(__file__).parent / "stored"
 

@@ -18,8 +18,9 @@ from absl import flags
 from data_prep import Request, extract_features
 from experiments.bench.inputs import RATE, Inputs
 from experiments.runs import history
-from sed_tf import Detector, Model, audio, cli, export, folders
+from sed_tf import Detector, Model, audio, cli, export
 from sed_tf.errors import SedError
+from sed_tf.storage import folders
 
 _WORK = flags.DEFINE_string("work", "out/bench", "The folder for inputs and scratch files.")
 _HOURS = flags.DEFINE_float("hours", 24, "Hours of audio for the main rows.", 1)

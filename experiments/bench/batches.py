@@ -8,12 +8,14 @@ Prints the frames a second of each.
 import sys
 import time
 
-from sed_tf import backend, presets, records  # noqa: F401  # isort: skip
+from sed_tf.networks import backend  # noqa: F401  # isort: skip
+from sed_tf.models import presets  # isort: skip
+from sed_tf.datasets import records  # isort: skip
 import numpy as np
 import tensorflow as tf
 
-from sed_tf.pipeline import Pipeline
-from sed_tf.records import Features
+from sed_tf.datasets.records import Features
+from sed_tf.training.data.pipeline import Pipeline
 
 _FRAMES = 100
 

@@ -13,7 +13,7 @@ from data_prep.mixtures import MixSettings, mix
 from sed_tf import Event, audio, train
 from sed_tf.events import within
 from sed_tf.labels import read_labels
-from sed_tf.labels.writers import write_table
+from sed_tf.labels.formats.writers import write_table
 
 RATE, SOURCE_SECONDS = 44100, 60
 # The whole band at the usual hop, so that the work is that of a general corpus.

@@ -12,20 +12,20 @@ import time
 import numpy as np
 
 from experiments.bench.peers import BANDS, BATCH, CLASSES, FRAMES
-from sed_tf import presets
+from sed_tf.models import presets
 
 
 def main(count: int) -> None:
     if importlib.util.find_spec("tensorflow"):
-        from sed_tf import backend  # noqa: F401
+        from sed_tf.networks import backend  # noqa: F401
     import keras
 
-    from sed_tf import networks
-    from sed_tf.team import Team, precision_policy
+    from sed_tf.networks import builders
+    from sed_tf.training.team import Team, precision_policy
 
     gpu = keras.distribution.list_devices()[0].startswith(("gpu", "cuda"))
     recipe, random = presets.preset("thesis_blstm"), np.random.default_rng(0)
-    shape = networks.Shape(CLASSES, [0] * BANDS, [1] * BANDS, -18)
+    shape = builders.Shape(CLASSES, [0] * BANDS, [1] * BANDS, -18)
     x = random.normal(size=(BATCH, FRAMES, BANDS)).astype(np.float32)
     batch = (
         x,
@@ -33,7 +33,7 @@ def main(count: int) -> None:
         np.ones_like(x[..., 0]),
     )
     keras.config.set_dtype_policy(precision_policy("auto", gpu))
-    team = Team([networks.build(recipe.network, shape) for _ in range(count)], recipe.training, gpu)
+    team = Team([builders.build(recipe.network, shape) for _ in range(count)], recipe.training, gpu)
     batch = keras.tree.map_structure(keras.ops.convert_to_tensor, batch)
     for steps in (2, 100 if gpu else 8):
         started = time.perf_counter()
@@ -42,7 +42,7 @@ def main(count: int) -> None:
     print(count * steps * BATCH * FRAMES / (time.perf_counter() - started))
     keras.config.set_dtype_policy("float32")
     with keras.device("cpu:0"):
-        stock = networks.build(recipe.network, shape, cudnn=False)
+        stock = builders.build(recipe.network, shape, cudnn=False)
         stock.set_weights(team.networks[0].get_weights())
         expected = np.asarray(stock(x[:8]))
     print(np.abs(np.asarray(team(x[:8])[0]) - expected).max())

@@ -12,27 +12,27 @@ import textwrap
 from types import ModuleType
 
 from sed_tf.errors import SedError
-from sed_tf.memory import keep_freed_memory
+from sed_tf.parallel.memory import keep_freed_memory
 
 COMMANDS = {
-    "features": ("data_prep.cli", "extract log-mel and label TFRecords"),
-    "train": ("sed_tf.cli", "train a model on features"),
-    "evaluate": ("sed_tf.cli", "score a model"),
-    "tune": ("sed_tf.cli", "retune a model's thresholds and smoothing"),
-    "detect": ("sed_tf.cli", "find events in recordings"),
-    "listen": ("sed_tf.cli", "find events in live audio"),
-    "report": ("sed_tf.cli", "write a page to see and hear the results"),
-    "export": ("sed_tf.cli", "write a SavedModel or an ONNX model"),
-    "score": ("sed_tf.cli", "score any system's event table"),
-    "labels": ("sed_tf.cli", "print label files as an event table"),
-    "stats": ("sed_tf.cli", "describe a corpus"),
-    "mix": ("data_prep.cli", "build a corpus of overlapping sounds from clips"),
-    "crossval": ("data_prep.cli", "train and score over folds and restarts"),
+    "features": "extract log-mel and label TFRecords",
+    "train": "train a model on features",
+    "evaluate": "score a model",
+    "tune": "retune a model's thresholds and smoothing",
+    "detect": "find events in recordings",
+    "listen": "find events in live audio",
+    "report": "write a page to see and hear the results",
+    "export": "write a SavedModel or an ONNX model",
+    "score": "score any system's event table",
+    "labels": "print label files as an event table",
+    "stats": "describe a corpus",
+    "mix": "build a corpus of overlapping sounds from clips",
+    "crossval": "train and score over folds and restarts",
 }
 
 
 def _overview() -> str:
-    rows = [f"  {name:9} {summary}" for name, (_, summary) in COMMANDS.items()]
+    rows = [f"  {name:9} {summary}" for name, summary in COMMANDS.items()]
     return "\n".join(["Usage: sed-tf COMMAND [--help] [flags]", "", *rows])
 
 
@@ -99,4 +99,4 @@ def main() -> int:
     if name not in COMMANDS:
         print(f"error: no command is named {name!r}; see sed-tf --help", file=sys.stderr)
         return 1
-    return run(f"sed-tf {name}", f"{COMMANDS[name][0]}.{name}", arguments)
+    return run(f"sed-tf {name}", f"{__name__}.{name}", arguments)

@@ -5,9 +5,9 @@ Writes the events in recordings of any length and rate. Run it again to carry on
 
 from absl import flags
 
-from sed_tf.archive import DetectOptions, detect_files
 from sed_tf.cli import options
-from sed_tf.decoding import Overrides
+from sed_tf.inference.archive import DetectOptions, detect_files
+from sed_tf.models.decoding import Overrides
 
 _MODEL = flags.DEFINE_string("model", None, "The folder that sed-tf train wrote.")
 _OUT = flags.DEFINE_string("out", None, "A .tsv, .csv or .jsonl file, if not standard output.")

@@ -9,10 +9,10 @@ import json
 from absl import flags
 
 from sed_tf.cli import options
-from sed_tf.decoding import Overrides
-from sed_tf.evaluation import SEEN, evaluate
+from sed_tf.evaluation.scoring import SEEN, evaluate
 from sed_tf.labels import LabelOptions
 from sed_tf.metrics import ScoreOptions, format_scores
+from sed_tf.models.decoding import Overrides
 
 _MODEL = flags.DEFINE_string("model", None, "The folder that sed-tf train wrote.")
 _FEATURES = flags.DEFINE_string("features", None, "The folder that sed-tf features wrote.")

@@ -7,8 +7,8 @@ Each SavedModel goes into the next numbered folder, as TensorFlow Serving expect
 from absl import flags
 
 from sed_tf.cli import options
-from sed_tf.decoding import Overrides
-from sed_tf.exporting import FORMATS, export
+from sed_tf.exporting.formats import FORMATS, export
+from sed_tf.models.decoding import Overrides
 
 _MODEL = flags.DEFINE_string("model", None, "The folder that sed-tf train wrote.")
 _OUT = flags.DEFINE_string("out", None, "The folder to write into.")

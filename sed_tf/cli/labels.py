@@ -10,7 +10,7 @@ from pathlib import Path
 from sed_tf.cli import options
 from sed_tf.errors import SedError
 from sed_tf.labels import LabelOptions, read_labels
-from sed_tf.labels.writers import write_table
+from sed_tf.labels.formats.writers import write_table
 
 log = logging.getLogger(__name__)
 options.define(LabelOptions)

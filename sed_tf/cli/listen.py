@@ -10,11 +10,11 @@ import sys
 
 from absl import flags
 
+from sed_tf.audio.pcm import Pcm, read_pcm
 from sed_tf.cli import options
-from sed_tf.decoding import Overrides
-from sed_tf.detector import Detector, Notice
 from sed_tf.errors import SedError
-from sed_tf.pcm import Pcm, read_pcm
+from sed_tf.inference.detector import Detector, Notice
+from sed_tf.models.decoding import Overrides
 
 _MODEL = flags.DEFINE_string("model", None, "The folder that sed-tf train wrote.")
 _LOW_RATE = flags.DEFINE_boolean("allow_low_rate", False, "Accept audio that lacks a needed band.")

@@ -4,9 +4,9 @@ import dataclasses
 
 from absl import flags
 
-from sed_tf import presets
 from sed_tf.cli import options
-from sed_tf.recipe import GROUPS, Recipe
+from sed_tf.models import presets
+from sed_tf.models.recipe import GROUPS, Recipe
 
 
 def define() -> None:

@@ -7,10 +7,10 @@ Writes DIR/index.html, a page that opens offline: scores, curves, and excerpts t
 from absl import flags
 
 from sed_tf.cli import options
-from sed_tf.decoding import Overrides
-from sed_tf.evaluation import SEEN
+from sed_tf.evaluation.scoring import SEEN
 from sed_tf.labels import LabelOptions
 from sed_tf.metrics import ScoreOptions
+from sed_tf.models.decoding import Overrides
 from sed_tf.report import ReportOptions, write_report
 
 _MODEL = flags.DEFINE_string("model", None, "The folder that sed-tf train wrote.")

@@ -8,7 +8,7 @@ import json
 from absl import flags
 
 from sed_tf.cli import options
-from sed_tf.stats import corpus_stats, format_stats
+from sed_tf.datasets.stats import corpus_stats, format_stats
 
 _FEATURES = flags.DEFINE_string("features", None, "The folder that sed-tf features wrote.")
 _JSON = flags.DEFINE_boolean("json", False, "Print one JSON object.")

@@ -15,8 +15,8 @@ recipe_flags.define()
 
 def main(arguments: list[str]) -> None:
     options.no_arguments(arguments)
-    from sed_tf.model import Model
-    from sed_tf.training import train
+    from sed_tf.models.model import Model
+    from sed_tf.training.run import train
 
     features, out = options.required(_FEATURES), options.required(_OUT)
     recipe = recipe_flags.read(Model.load(_INIT_FROM.value).recipe if _INIT_FROM.value else None)

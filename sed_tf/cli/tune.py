@@ -7,7 +7,7 @@ split, and stores them in the model. Prints them, with the widths in seconds.
 from absl import flags
 
 from sed_tf.cli import options
-from sed_tf.tuning import Goal, tune
+from sed_tf.evaluation.tuning import Goal, tune
 
 _MODEL = flags.DEFINE_string("model", None, "The folder that sed-tf train wrote.")
 _FEATURES = flags.DEFINE_string("features", None, "The folder that sed-tf features wrote.")

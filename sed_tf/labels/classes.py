@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from sed_tf.errors import SedError
-from sed_tf.labels import json_rows, tables
+from sed_tf.labels import tables
+from sed_tf.labels.formats import json_rows
 from sed_tf.labels.names import listed
 from sed_tf.labels.options import LabelOptions
 from sed_tf.labels.sheet import class_name

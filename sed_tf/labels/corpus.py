@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sed_tf.errors import SedError
-from sed_tf.events import EventTable, Span, join_overlaps
+from sed_tf.events import EventTable, join_overlaps
 from sed_tf.labels import classes, coverage, files
+from sed_tf.labels.formats.writers import is_detections
 from sed_tf.labels.names import NameIndex, is_absolute, listed, parts
 from sed_tf.labels.options import LabelOptions
 from sed_tf.labels.sheet import OWN, Sheet
 from sed_tf.labels.tables import NotLabels
-from sed_tf.labels.writers import is_detections
+from sed_tf.spans import Span
 
 log = logging.getLogger(__name__)
 _DEFAULTS = LabelOptions()

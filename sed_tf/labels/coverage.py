@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from sed_tf.errors import SedError
-from sed_tf.events import Event, Span
-from sed_tf.labels.columns import OFFSETS, ONSETS
+from sed_tf.events import Event
+from sed_tf.labels.formats.columns import OFFSETS, ONSETS
 from sed_tf.labels.names import NameIndex
 from sed_tf.labels.options import LabelOptions
 from sed_tf.labels.tables import FILE_HEADINGS, read_table
 from sed_tf.labels.times import check_decimal_marks, parse_seconds
+from sed_tf.spans import Span
 
 LONG_SECONDS = 600
 MANY_EVENTS = 10

@@ -5,7 +5,8 @@ import re
 from pathlib import Path, PurePosixPath
 
 from sed_tf import storage
-from sed_tf.labels import columns, headerless, json_rows, label_studio, raven, tables, textgrid
+from sed_tf.labels import tables
+from sed_tf.labels.formats import columns, headerless, json_rows, label_studio, raven, textgrid
 from sed_tf.labels.options import LabelOptions
 from sed_tf.labels.sheet import Sheet
 

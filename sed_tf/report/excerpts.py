@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sed_tf import audio
-from sed_tf.detector import Detector
-from sed_tf.evaluation import Judged
-from sed_tf.frontend import audible
+from sed_tf.audio.frontend import audible
+from sed_tf.evaluation.scoring import Judged
+from sed_tf.inference.detector import Detector
 from sed_tf.report import sound
 from sed_tf.report.marks import FALSE_ALARM, MISS, Mark, by_class, in_turn
 from sed_tf.report.sources import Source

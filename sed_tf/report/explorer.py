@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from sed_tf import folders, workers
-from sed_tf.detector import Detector
+from sed_tf.inference.detector import Detector
+from sed_tf.parallel import workers
 from sed_tf.report import excerpts
 from sed_tf.report.excerpts import Excerpt, ReportOptions, Tiling
 from sed_tf.report.marks import KINDS, Mark, by_class, find_marks, ranked
 from sed_tf.report.sources import Source
+from sed_tf.storage import folders
 
 log = logging.getLogger(__name__)
 FOLDER = "excerpts"

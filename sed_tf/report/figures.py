@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from sed_tf.detector import Detector
-from sed_tf.evaluation import Judged, summarize
+from sed_tf.evaluation.scoring import Judged, summarize
+from sed_tf.inference.detector import Detector
 from sed_tf.metrics import ScoreOptions, precision_recall_curves
 from sed_tf.metrics.text import CLASS_COLUMNS, FROM_PROBABILITIES, HEADLINES, cell
-from sed_tf.model import HISTORY, Model
+from sed_tf.models.model import HISTORY, Model
 
 _CURVE_POINTS, _HISTORY_POINTS, _MAX_CONTEXTS = 50, 300, 200
 

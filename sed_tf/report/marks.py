@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from sed_tf.evaluation import Judged
+from sed_tf.evaluation.scoring import Judged
 from sed_tf.events import frame_ranges
 
 T = TypeVar("T")

@@ -7,18 +7,18 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from sed_tf import folders
-from sed_tf.corpus import Corpus
-from sed_tf.decoding import Overrides
-from sed_tf.detector import Detector
+from sed_tf.datasets.records import Features
 from sed_tf.errors import SedError
-from sed_tf.evaluation import check_seen
+from sed_tf.evaluation.scoring import check_seen
+from sed_tf.inference.detector import Detector
 from sed_tf.labels import LabelOptions
+from sed_tf.labels.audio_corpus import Corpus
 from sed_tf.metrics import ScoreOptions
-from sed_tf.model import Model
-from sed_tf.records import Features
+from sed_tf.models.decoding import Overrides
+from sed_tf.models.model import Model
 from sed_tf.report import explorer, figures, sources
 from sed_tf.report.excerpts import ReportOptions
+from sed_tf.storage import folders
 
 log = logging.getLogger(__name__)
 _SCRIPTS = ("common.js", "figures.js", "player.js", "drawing.js", "viewer.js", "explorer.js")

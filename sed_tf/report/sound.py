@@ -13,9 +13,9 @@ import soundfile
 import soxr
 
 from sed_tf import audio
-from sed_tf.evaluation import keeping
-from sed_tf.events import Span
-from sed_tf.frontend import FrontEnd
+from sed_tf.audio.frontend import FrontEnd
+from sed_tf.evaluation.scoring import keeping
+from sed_tf.spans import Span
 
 _MP3_RATES = (16000, 22050, 32000, 44100, 48000)
 

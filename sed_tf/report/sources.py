@@ -5,14 +5,17 @@ import dataclasses
 import logging
 from pathlib import Path
 
-from sed_tf import audio, evaluation, folders, workers
-from sed_tf.corpus import Corpus
-from sed_tf.detector import Detector
+from sed_tf import audio
+from sed_tf.datasets.records import Features, Recording
 from sed_tf.errors import SedError
-from sed_tf.evaluation import Judged
+from sed_tf.evaluation import scoring
+from sed_tf.evaluation.scoring import Judged
+from sed_tf.inference.detector import Detector
 from sed_tf.labels import LabelOptions, files
-from sed_tf.labels.writers import is_detections
-from sed_tf.records import Features, Recording
+from sed_tf.labels.audio_corpus import Corpus
+from sed_tf.labels.formats.writers import is_detections
+from sed_tf.parallel import workers
+from sed_tf.storage import folders
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +32,7 @@ class Source:
     notes: list[str] = dataclasses.field(default_factory=list)
 
     def choose_seen(self, seen: str) -> None:
-        kept = evaluation.unseen(self.judged, seen)
+        kept = scoring.unseen(self.judged, seen)
         if len(kept) < len(self.judged):
             self.notes.append("Audio that the model was trained or tuned on is left out.")
         self.judged = kept
@@ -55,7 +58,7 @@ def from_features(
         raise SedError(f"{folder}: no such folder; give --audio the folder of the recordings")
     source = Source(
         f"the {split} split of {features.folder.resolve().name}",
-        evaluation.judge_features(detector, features, split),
+        scoring.judge_features(detector, features, split),
         folder or Path(features.audio_folder),
         features,
     )
@@ -77,7 +80,7 @@ def from_audio(detector: Detector, folder: Path, corpus: Corpus | None, seen: st
     """Without a corpus, the recordings have no labels."""
     labelled = corpus is not None
     corpus = corpus or Corpus.unlabelled(folder)
-    judged = evaluation.judge_audio(detector, corpus)
+    judged = scoring.judge_audio(detector, corpus)
     source = Source(folder.resolve().name, judged, folder, labelled=labelled)
     if labelled or not judged:
         # Scores over fewer files than the user named would pass for the real ones.

@@ -1,0 +1,1 @@
+"""The stored features: their manifest, shards and statistics."""

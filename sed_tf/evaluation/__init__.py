@@ -1,0 +1,1 @@
+"""Scoring a model, and tuning its decoding rules."""

@@ -1,0 +1,1 @@
+"""The one engine that detects, in files, archives and live streams."""

@@ -1,0 +1,1 @@
+"""A module for each label format that is read or written."""

@@ -1,0 +1,1 @@
+"""The model folder, and the recipes, windows and decoding rules that it records."""

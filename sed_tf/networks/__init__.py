@@ -1,0 +1,1 @@
+"""Keras layers and builders, and the set-up of their back end."""

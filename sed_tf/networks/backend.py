@@ -1,0 +1,89 @@
+"""Starts TensorFlow quietly, and chooses where and in what number format networks run."""
+
+import contextlib
+import logging
+import os
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sed_tf.parallel.memory import keep_freed_memory
+
+
+@contextlib.contextmanager
+def quiet() -> Iterator[None]:
+    """Hold back the notices that TensorFlow's C++ writes, unless the work fails."""
+    sys.stderr.flush()
+    with tempfile.TemporaryFile() as held, os.fdopen(os.dup(2), "wb") as real:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        except Exception:
+            held.seek(0)
+            real.write(held.read())
+            raise
+        finally:
+            os.dup2(real.fileno(), 2)
+
+
+keep_freed_memory()
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+with quiet():
+    import keras
+    import tensorflow as tf
+
+    ON_JAX = keras.backend.backend() == "jax"
+    tf.get_logger().setLevel(logging.ERROR)
+    if tf.config.list_physical_devices("GPU") and ON_JAX:
+        tf.config.set_visible_devices([], "GPU")  # TensorFlow then only feeds batches.
+
+
+class Devices(NamedTuple):
+    gpu: bool
+    description: str
+    strategy: Any
+
+
+def devices() -> Devices:
+    """Every GPU that TensorFlow sees, JAX's first device, or a strategy that the caller entered."""
+    strategy = tf.distribute.get_strategy()
+    if ON_JAX:
+        import jax
+
+        device = jax.devices()[0]
+        return Devices(device.platform == "gpu", f"{device.device_kind} (JAX)", strategy)
+    gpus = tf.config.get_visible_devices("GPU")
+    if len(gpus) > 1 and not tf.distribute.has_strategy():
+        strategy = tf.distribute.MirroredStrategy()
+    names = [tf.config.experimental.get_device_details(g).get("device_name", "GPU") for g in gpus]
+    return Devices(bool(gpus), ", ".join(names) or "the CPU (no CUDA GPU was found)", strategy)
+
+
+@contextlib.contextmanager
+def dtype_policy(name: str) -> Iterator[None]:
+    before = keras.config.dtype_policy()
+    keras.config.set_dtype_policy(name)
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(before)
+
+
+def predictor(network: keras.Model) -> Callable[[np.ndarray], np.ndarray]:
+    """A compiled function from NumPy windows to probabilities, with the network's live weights."""
+    if ON_JAX:
+        lock = threading.Lock()  # Each call lends the weights' buffers to JAX.
+
+        def predict(windows: np.ndarray) -> np.ndarray:
+            with lock:
+                return network.predict_on_batch(windows)
+
+        return predict
+    signature = [tf.TensorSpec(network.input_shape)]
+    compiled = tf.function(lambda x: network(x, training=False), input_signature=signature)
+    return lambda windows: compiled(windows).numpy()

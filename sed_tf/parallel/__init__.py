@@ -1,0 +1,1 @@
+"""Per-recording work on all of one machine's cores, or on Apache Beam."""

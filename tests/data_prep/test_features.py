@@ -1,0 +1,255 @@
+import dataclasses
+import json
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+from helpers import refused, sed_tf
+from sounds import make_corpus, random_events, render
+
+from data_prep import Request, splits
+from sed_tf import Event, LabelOptions, SedError
+from sed_tf.datasets import levels, records
+from sed_tf.datasets.records import Features, Recording
+from sed_tf.datasets.stats import corpus_stats, format_stats
+from sed_tf.events import to_roll
+from sed_tf.storage import folders
+
+
+def split_of(features):
+    return {recording.name: "+".join(recording.parts) for recording in features.recordings}
+
+
+def shard_times(corpus):
+    return {path.name: path.stat().st_mtime_ns for path in corpus.features.glob("shards/*/*")}
+
+
+def test_tensorflow_reads_the_shards(tmp_path):
+    corpus = make_corpus(tmp_path, 1, seconds=420)
+    (tmp_path / "spans.tsv").write_text("filename\tonset\toffset\nr00.wav\t12\t408\n")
+    features = corpus.extract(label_options=LabelOptions(spans=str(tmp_path / "spans.tsv")))
+    (recording,) = features.recordings
+    paths = [str(features.folder / records.shard_name(recording.key, i)) for i in range(2)]
+    log_mel, labels = records.read_shards(paths, 64, 3)
+    np.testing.assert_array_equal(log_mel, np.concatenate(list(features.blocks(recording))))
+    roll = to_roll(corpus.table["r00.wav"], ["high", "low", "mid"], 17500, 0.024)
+    np.testing.assert_array_equal(records.unpack_labels(labels, 3), roll)
+    assert np.flatnonzero(records.unpack_weights(labels, 3)).tolist() == list(range(500, 17000))
+    segments = [features.segments(split)[0] for split in records.SPLITS]
+    assert (segments[0].start, segments[-1].stop) == (500, 17000)
+
+
+def test_one_recording_is_split_by_time_with_gaps(tmp_path):
+    corpus = make_corpus(tmp_path, 1, seconds=100)
+    arguments = f"--audio={corpus.audio}", f"--labels={corpus.labels}", f"--out={corpus.features}"
+    assert "split by time" in sed_tf("features", *arguments).stderr
+    parts = Features.load(corpus.features).recordings[0].parts
+    assert parts == {"train": [[0, 59]], "val": [[61, 79]], "test": [[81, 100]]}
+
+
+def test_splits_are_seeded_spread_and_kept_when_recordings_are_added(tmp_path):
+    corpus = make_corpus(tmp_path, 10, seconds=3)
+    first = split_of(corpus.extract())
+    assert sorted(first.values()) == ["test"] * 2 + ["train"] * 6 + ["val"] * 2
+    assert split_of(corpus.extract(out=tmp_path / "again")) == first
+    assert split_of(corpus.extract(out=tmp_path / "other", seed=1)) != first
+    for index in range(5):
+        events = random_events(50 + index, 3)
+        corpus.add(f"a{index}.wav", events, render(events, 3, 8000, seed=50 + index), 8000)
+    assert split_of(corpus.extract()).items() >= first.items()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_class_in_three_recordings_reaches_every_split(seed):
+    recordings = [
+        Recording(
+            str(i), "", str(i), 9, [Event(0, 1, "common"), Event(0, 1, f"c{i // 3}")], [(0, 9)]
+        )
+        for i in range(12)
+    ] + [Recording(str(i), "", str(i), 9, [], [(0, 9)]) for i in range(12, 60)]
+    assigned = splits.assign(recordings, {}, {}, seed)
+    for first in range(0, 12, 3):
+        assert {split for r in assigned[first : first + 3] for split in r.parts} == {
+            *records.SPLITS
+        }
+    assert 33 <= sum("train" in r.parts for r in assigned) <= 39
+
+
+def test_copies_and_groups_stay_in_one_split(tmp_path):
+    corpus = make_corpus(tmp_path, 8, seconds=3)
+    wave = soundfile.read(corpus.audio / "r00.wav", dtype="int16")[0]
+    corpus.add("copy.flac", corpus.table["r00.wav"], wave, 8000)
+    rows = [
+        f"r{i:02d}.wav,{'train' if i < 5 else 'test'},{'ab'[i > 5] * (i > 3)}" for i in range(8)
+    ]
+    (tmp_path / "s.csv").write_text("\n".join(["filename,split,group", *rows, "copy.flac,test,"]))
+    found = split_of(corpus.extract(splits=tmp_path / "s.csv"))
+    assert found["copy.flac"] == found["r00.wav"] != "test"
+    assert found["r04.wav"] == found["r05.wav"] != "test"
+    assert found["r06.wav"] == "test" and "val" in found.values()
+
+
+def test_the_front_end_and_statistics_never_see_the_test_split(tmp_path):
+    corpus = make_corpus(tmp_path, 3, seconds=4)
+    brisk = [Event(0.04 * i, 0.04 * i + 0.02, "high") for i in range(700)]
+    corpus.add("t.wav", brisk, 9 * render(brisk, 30, 16000), 16000)
+    rows = "filename\tsplit\nr00.wav\ttrain\nr01.wav\ttrain\nr02.wav\tval\nt.wav\ttest\n"
+    (tmp_path / "s.tsv").write_text(rows)
+    features = corpus.extract(splits=tmp_path / "s.tsv")
+    assert (features.front_end.sample_rate, features.front_end.hop_samples) == (8000, 192)
+    frames = np.concatenate([b for r in features.recordings[:2] for b in features.blocks(r)])
+    means, deviations, _ = levels.measure(features, features.segments("train"))
+    np.testing.assert_allclose([means, deviations], [frames.mean(0), frames.std(0)], atol=1e-3)
+
+
+def test_only_what_is_stale_is_redone(tmp_path, monkeypatch):
+    corpus, fixed = make_corpus(tmp_path, 4, seconds=4), Request(min_hz=0, max_hz=4000)
+    corpus.extract(front_end=fixed)
+    before = shard_times(corpus)
+    corpus.extract(front_end=fixed)
+    assert shard_times(corpus) == before
+    corpus.add("r01.wav", corpus.table["r01.wav"], render([], 5, 8000), 8000)
+    assert corpus.extract(front_end=fixed).recordings[1].duration == 5
+    assert len(shard_times(corpus).items() & before.items()) == 3 == len(shard_times(corpus)) - 1
+    with monkeypatch.context() as patch:
+        patch.setattr("data_prep.shards.extract", None)  # New labels must not need the audio.
+        corpus.table["r02.wav"] = [Event(1, 2, "new")]
+        corpus.save_labels()
+        relabelled = corpus.extract(front_end=fixed)
+    assert relabelled.recordings == [
+        dataclasses.replace(fresh, parts=kept.parts)
+        for fresh, kept in zip(
+            corpus.extract(front_end=fixed, out=tmp_path / "fresh").recordings,
+            relabelled.recordings,
+            strict=True,
+        )
+    ]
+    assert corpus.extract(front_end=Request(mel_bands=20)).filterbank().shape[1] == 20
+
+
+def test_a_corrupt_file_costs_only_itself(tmp_path):
+    corpus = make_corpus(tmp_path, 5, seconds=3)
+    (corpus.audio / "r01.wav").write_bytes(b"junk")
+    soundfile.write(corpus.audio / "r02.wav", np.full(24000, np.nan), 8000, "FLOAT")
+    soundfile.write(corpus.audio / "unlabelled.wav", np.zeros(800), 8000)
+    arguments = f"--audio={corpus.audio}", f"--labels={corpus.labels}", f"--out={corpus.features}"
+    messages = sed_tf("features", *arguments, status=1).stderr
+    assert all(name in messages for name in ("r01.wav", "r02.wav", "unlabelled.wav", "2 of 5"))
+    assert list(split_of(Features.load(corpus.features))) == ["r00.wav", "r03.wav", "r04.wav"]
+
+
+def test_mistakes_get_one_line_and_lose_nothing(tmp_path):
+    corpus = make_corpus(tmp_path, 3, seconds=3)
+    given = f"--audio={corpus.audio}", f"--labels={corpus.labels}"
+    assert "no such folder" in refused("features", "--audio=nowhere", f"--out={tmp_path}/f")
+    assert "holds other files" in refused("features", *given, f"--out={corpus.audio}")
+    assert len(list(corpus.audio.iterdir())) == 3
+    assert "--out is missing" in refused("features", *given)
+    assert "mel_bands" in refused("features", "--mel_band=3")
+    with folders.claim(corpus.features, "features"):
+        assert "another run" in refused("features", *given, f"--out={corpus.features}")
+    corpus.labels.write_text("filename\tonset\toffset\tevent_label\nr00.wav\t1\tsoon\ta\n")
+    assert "labels.tsv, line 2" in refused("features", *given, f"--out={corpus.features}")
+
+
+def test_damaged_and_newer_features_are_named(tmp_path, trained):
+    folder = shutil.copytree(trained.features, tmp_path / "f")
+    features = Features.load(folder)
+    shard = folder / records.shard_name(features.recordings[0].key, 0)
+    data = bytearray(shard.read_bytes())
+    data[5000] ^= 1
+    shard.write_bytes(data)
+    with pytest.raises(SedError, match="tfrecord: is damaged"):
+        list(features.blocks(features.recordings[0]))
+    for text, message in ((json.dumps({"format_version": 99}), "newer"), ('{"form', "damaged")):
+        (folder / "manifest.json").write_text(text)
+        with pytest.raises(SedError, match=message):
+            Features.load(folder)
+
+
+def test_stats(tmp_path):
+    corpus = make_corpus(tmp_path, 0)
+    tables = [Event(0, 2, "low"), Event(1, 2, "mid")], [Event(0, 1, "low")], []
+    for index, events in enumerate(tables):
+        corpus.add(f"{index}.wav", events, render(events, 4, 8000, seed=index), 8000)
+    (tmp_path / "s.csv").write_text("filename,split\n0.wav,train\n1.wav,val\n2.wav,test")
+    corpus.extract(splits=tmp_path / "s.csv", preset="thesis")
+    stats = corpus_stats(corpus.features)
+    assert stats["train"]["polyphony_frames"] == [80, 40, 40]
+    assert (stats["train"]["label_cardinality"], stats["train"]["label_density"]) == (0.75, 0.375)
+    assert stats["all"]["classes"]["low"] == {"events": 2, "seconds": 3}
+    assert "Missing from val: mid" in format_stats(stats)
+
+
+def recording(name, seconds, spans=None, events=(Event(0, 1, "a"),)):
+    return Recording(name, "", name, seconds, list(events), spans or [(0, seconds)])
+
+
+def seconds_in(recordings, split):
+    return sum(end - start for r in recordings for start, end in r.labelled(split))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_uneven_lengths_still_give_training_most_of_the_audio(seed):
+    lengths = np.random.default_rng(seed).lognormal(5, 1.5, 3 + seed % 10)
+    dealt = splits.assign([recording(str(i), s) for i, s in enumerate(lengths)], {}, {}, seed)
+    train, val, test = (seconds_in(dealt, split) for split in records.SPLITS)
+    assert train > max(val, test) and min(val, test) > 0
+
+
+def test_the_only_recording_with_events_reaches_every_split():
+    quiet = [recording(name, 60, events=()) for name in "bc"]
+    assert len(splits.assign([recording("a", 60), *quiet], {}, {}, 0)[0].parts) == 3
+
+
+def test_newly_labelled_time_is_dealt_without_moving_the_old():
+    (first,) = splits.assign([recording("night", 30000, [(0, 300)])], {}, {}, 0)
+    more = recording("night", 30000, [(0, 300), (3600, 7200)])
+    (second,) = splits.assign([more], {}, {"night": first.parts}, 0)
+    assert second.parts == {
+        "train": [(0, 177.5), (3600, 5757.5)],
+        "val": [(182.5, 237.5), (5762.5, 6477.5)],
+        "test": [(242.5, 300), (6482.5, 7200)],
+    }
+    assert splits.assign([more], {}, {"night": second.parts}, 0) == [second]
+
+
+def test_a_validation_part_cut_from_training_stays_when_audio_is_added():
+    given, old = (
+        {"a": "train", "t": "test", "b": "train"},
+        [recording("a", 3600), recording("t", 60)],
+    )
+    first = splits.assign(old, given, {}, 0)
+    second = splits.assign([*old, recording("b", 10)], given, {r.name: r.parts for r in first}, 0)
+    assert second[:2] == first and list(first[0].parts) == ["train", "val"]
+
+
+def test_splits_survive_renaming_and_a_passing_failure(tmp_path):
+    corpus = make_corpus(tmp_path, 10, seconds=3)
+    before = corpus.extract()
+    saved = {path: path.read_bytes() for path in sorted(corpus.audio.iterdir())[:6]}
+    for path in saved:
+        path.write_text("the drive is away")
+    with pytest.raises(SedError, match="6 of 10"):
+        corpus.extract()
+    for path, data in saved.items():
+        path.write_bytes(data)
+    restored = corpus.extract()
+    assert split_of(restored) == split_of(before)
+    assert restored.identity("train", "val") == before.identity("train", "val")
+    for index, name in enumerate(list(corpus.table)):
+        (corpus.audio / name).rename(corpus.audio / f"{9 - index}.wav")
+        corpus.table[f"{9 - index}.wav"] = corpus.table.pop(name)
+    corpus.save_labels()
+    assert [*split_of(corpus.extract()).values()][::-1] == [*split_of(before).values()]
+
+
+def test_a_class_recorded_at_a_higher_rate_keeps_its_band(tmp_path, trained):
+    corpus, calls = make_corpus(tmp_path, 7, seconds=3), [Event(1, 2, "bat")]
+    for index in range(3):
+        corpus.add(f"b{index}.wav", calls, render(calls, 3, 96000, {"bat": 40000}, index), 96000)
+    assert corpus.extract().front_end.max_hz > 40000
+    corpus.add("slow.wav", [], render([], 3, 1000), 1000)
+    with pytest.raises(SedError, match="1 of 11"):
+        corpus.extract(like=trained.model)

@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+
+from sed_tf import spans
+
+
+def cells(found):
+    return {cell for start, end in found for cell in range(start, end)}
+
+
+@pytest.mark.parametrize(
+    "function, expected",
+    [
+        (lambda a, b: spans.union(a + b), set.union),
+        (spans.difference, set.difference),
+        (spans.intersection, set.intersection),
+    ],
+)
+def test_spans_behave_as_sets_of_time(function, expected):
+    random = np.random.default_rng(0)
+    for _ in range(500):
+        a, b = (
+            [(s, s + int(random.integers(9))) for s in random.integers(40, size=size).tolist()]
+            for size in random.integers(6, size=2)
+        )
+        found = function(a, b)
+        assert cells(found) == expected(cells(a), cells(b))
+        assert (np.diff(np.ravel(found)) > 0).all()
