@@ -1,7 +1,7 @@
 import librosa
 import numpy as np
 import pytest
-from log_mels import frames, front_end
+from log_mels import frames, front_end, noise
 
 from sed_tf import SedError
 from sed_tf.events import Event, Timeline, frame_ranges, join_overlaps, to_roll
