@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sed_tf.datasets.records import Features
-from sed_tf.errors import SedError
+from sed_tf.errors import SettingError
 from sed_tf.evaluation.scoring import check_seen
 from sed_tf.inference.detector import Detector
 from sed_tf.labels import LabelOptions
@@ -25,7 +25,7 @@ _SCRIPTS = ("common.js", "figures.js", "player.js", "drawing.js", "viewer.js", "
 
 
 def write_report(
-    model: str | Path,
+    model: Model | str | Path,
     out: str | Path,
     features: str | Path | Features | None = None,
     split: str = "test",
@@ -46,13 +46,14 @@ def write_report(
     """
     about_labels = bool(labels) or label_options != LabelOptions()
     if not (features or audio):
-        raise SedError("give --features, or --audio with or without labels")
+        raise SettingError("give --features, or --audio with or without labels")
     if features and (about_labels or ignore_labels):
-        raise SedError("--features brings its own labels; drop the label flags, or --features")
+        raise SettingError("--features brings its own labels; drop the label flags, or --features")
     if about_labels and ignore_labels:
-        raise SedError("--ignore_labels contradicts the other label flags; drop one")
+        raise SettingError("--ignore_labels contradicts the other label flags; drop one")
     check_seen(seen)
-    detector, out = Detector(Model.load(model), overrides, threads=1), Path(out)
+    model = model if isinstance(model, Model) else Model.load(model)
+    detector, out = Detector(model, overrides, threads=1), Path(out)
     with folders.claim(out, "report"):
         folder = Path(audio or "")
         if features:
@@ -88,7 +89,7 @@ def write_report(
 
 def _html(data: dict[str, Any]) -> str:
     def asset(name: str) -> str:
-        return resources.files(__package__).joinpath(name).read_text("utf-8")
+        return resources.files(__package__).joinpath("assets", name).read_text("utf-8")
 
     # Without "<", no name can end the script element. The scripts only ever set names as text.
     text = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")

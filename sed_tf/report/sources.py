@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sed_tf import audio
 from sed_tf.datasets.records import Features, Recording
-from sed_tf.errors import SedError
+from sed_tf.errors import DataError, SedError, StorageError
 from sed_tf.evaluation import scoring
 from sed_tf.evaluation.scoring import Judged
 from sed_tf.inference.detector import Detector
@@ -55,7 +55,7 @@ def from_features(
     detector: Detector, features: Features, split: str, folder: Path | None, seen: str
 ) -> Source:
     if folder and not folder.is_dir():
-        raise SedError(f"{folder}: no such folder; give --audio the folder of the recordings")
+        raise StorageError(f"{folder}: no such folder; give --audio the folder of the recordings")
     source = Source(
         f"the {split} split of {features.folder.resolve().name}",
         scoring.judge_features(detector, features, split),
@@ -90,7 +90,7 @@ def from_audio(detector: Detector, folder: Path, corpus: Corpus | None, seen: st
     for message in corpus.failures.values():
         log.warning("warning: left out: %s", message)
     if not judged:
-        raise SedError(f"{folder}: the recordings hold no samples; give others")
+        raise DataError(f"{folder}: the recordings hold no samples; give others")
     if absent := sorted(corpus.paths.keys() - {item.scored.name for item in judged}):
         why = "unlabelled" if labelled else "unreadable or empty"
         source.notes.append(f"Recordings left out as {why}: {len(absent)}, such as {absent[0]}.")
