@@ -54,6 +54,11 @@ class Annotation:
     tagged: list[Span] = dataclasses.field(default_factory=list)
 
     @property
+    def labelled(self) -> bool:
+        """Whether anything is known."""
+        return bool(self.events or self.checked or self.tags or self.tagged)
+
+    @property
     def classes(self) -> set[str]:
         """The classes that occur."""
         return {event.label for event in self.events} | {t.label for t in self.tags if t.label}

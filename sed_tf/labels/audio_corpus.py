@@ -6,6 +6,7 @@ from pathlib import Path
 from sed_tf import audio, storage
 from sed_tf.errors import SedError
 from sed_tf.labels import LabelOptions, Labels, labels_for
+from sed_tf.labels.annotation import Annotation
 from sed_tf.parallel import workers
 from sed_tf.spans import Span
 
@@ -28,10 +29,12 @@ class Corpus:
         infos = dict(
             workers.each(lambda n: audio.probe(paths[n]), paths, failures, count, "headers")
         )
-        return cls(paths, infos, Labels({name: [] for name in infos}), failures)
+        return cls(paths, infos, Labels({name: Annotation() for name in infos}), failures)
 
     @classmethod
-    def find(cls, folder: Path, labels: Path | None, options: LabelOptions) -> "Corpus":
+    def find(
+        cls, folder: Path, labels: Path | None, options: LabelOptions, keep_unlabelled: bool = False
+    ) -> "Corpus":
         found = cls.unlabelled(folder)
         paths, infos, failures = found.paths, found.infos, found.failures
         if not infos:
@@ -46,7 +49,9 @@ class Corpus:
                 f"{MAX_CLASSES}; "
                 "check --label_column, or merge classes with --label_map"
             )
-        infos = {name: info for name, info in infos.items() if name in read.events}
+        infos = {
+            name: info for name, info in infos.items() if keep_unlabelled or name in read.events
+        }
         for name, info in infos.items():
             audio.note_truncated(paths[name], info)
         return cls(paths, infos, read, failures)

@@ -1,6 +1,8 @@
 """The labels of a whole corpus, from one file or many."""
 
+import functools
 import logging
+import math
 import os
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
@@ -10,6 +12,7 @@ from pathlib import Path
 from sed_tf.errors import SedError
 from sed_tf.events import EventTable, join_overlaps
 from sed_tf.labels import classes, coverage, files
+from sed_tf.labels.annotation import Annotation, Stretch
 from sed_tf.labels.formats.writers import is_detections
 from sed_tf.labels.names import NameIndex, is_absolute, listed, parts
 from sed_tf.labels.options import LabelOptions
@@ -25,6 +28,26 @@ Match = tuple[str, Sheet, str]
 
 @dataclass
 class Labels:
+    """What is known of each recording, and the scenes that the label files give."""
+
+    annotations: dict[str, Annotation]
+    contexts: dict[str, str] = field(default_factory=dict)
+    bands: dict[str, tuple[float, float]] = field(default_factory=dict)
+    spans: dict[str, list[Span]] = field(default_factory=dict)
+
+    @property
+    def classes(self) -> list[str]:
+        """The classes that occur, sorted."""
+        return sorted({name for known in self.annotations.values() for name in known.classes})
+
+    @functools.cached_property
+    def events(self) -> EventTable:
+        """The events of each recording."""
+        return {name: a.events for name, a in self.annotations.items()}
+
+
+@dataclass
+class _Read:
     """Events and contexts by recording. Only recordings labelled in part have spans."""
 
     events: EventTable
@@ -77,9 +100,9 @@ def _sheets(source: Path, options: LabelOptions, index: NameIndex | None = None)
     return sheets
 
 
-def _gather(matches: list[Match]) -> Labels:
+def _gather(matches: list[Match]) -> _Read:
     """Put together what the files say about each recording."""
-    labels = Labels({})
+    labels = _Read({})
     for name, sheet, written in sorted(matches, key=lambda match: match[0]):
         labels.events.setdefault(name, []).extend(sheet.events[written])
         context = sheet.contexts.get(written)
@@ -94,7 +117,13 @@ def _gather(matches: list[Match]) -> Labels:
     return labels
 
 
-def _finish(labels: Labels, options: LabelOptions, source: Path, join: bool = True) -> Labels:
+def _finish(
+    labels: _Read,
+    options: LabelOptions,
+    source: Path,
+    durations: Mapping[str, float],
+    join: bool = True,
+) -> Labels:
     """Apply the label map, then join the overlaps, which merging classes can add to."""
     final = classes.renames(labels.classes, options, source)
     for name, events in labels.events.items():
@@ -103,7 +132,12 @@ def _finish(labels: Labels, options: LabelOptions, source: Path, join: bool = Tr
         )
         kept = [event for event in renamed if event.label]
         labels.events[name] = join_overlaps(kept) if join else kept
-    return labels
+    annotations = {}
+    for name, events in labels.events.items():
+        checked = labels.spans.get(name, [(0.0, durations.get(name, math.inf))])
+        certain = [event._replace(confidence=None) for event in events] if durations else events
+        annotations[name] = Annotation(certain, [Stretch(*span) for span in checked])
+    return Labels(annotations, labels.contexts, spans=labels.spans)
 
 
 def read_labels(path: Path, options: LabelOptions = _DEFAULTS, join: bool = True) -> Labels:
@@ -124,7 +158,7 @@ def read_labels(path: Path, options: LabelOptions = _DEFAULTS, join: bool = True
     labels.events.update({name: [] for name in labels.spans if name not in labels.events})
     if options.label_case == "ask" and all(is_detections(sheet.path) for sheet in sheets):
         options = options.replace(label_case="keep")  # A model's classes were settled in training.
-    return _finish(labels, options, path, join)
+    return _finish(labels, options, path, {}, join)
 
 
 def _spellings(sheet: Sheet, written: str, relative: str, index: NameIndex) -> list[str]:
@@ -207,4 +241,4 @@ def labels_for(
         log.warning(
             "Recordings left out, as no labels mention them: %d (%s)", len(absent), listed(absent)
         )
-    return _finish(result, options, source)
+    return _finish(result, options, source, durations)
