@@ -9,7 +9,8 @@ import json
 from absl import flags
 
 from sed_tf.cli import options
-from sed_tf.evaluation.scoring import SEEN, evaluate
+from sed_tf.evaluation.scoring import evaluate
+from sed_tf.evaluation.seen import SEEN
 from sed_tf.labels import LabelOptions
 from sed_tf.metrics import ScoreOptions, format_scores
 from sed_tf.models.decoding import Overrides

@@ -7,7 +7,7 @@ Writes DIR/index.html, a page that opens offline: scores, curves, and excerpts t
 from absl import flags
 
 from sed_tf.cli import options
-from sed_tf.evaluation.scoring import SEEN
+from sed_tf.evaluation.seen import SEEN
 from sed_tf.labels import LabelOptions
 from sed_tf.metrics import ScoreOptions
 from sed_tf.models.decoding import Overrides

@@ -146,13 +146,16 @@ def choose_rules(
     return rules
 
 
-def tune(model: str | Path, features: str | Path, goal: Goal = Goal()) -> Model:
+def tune(model: Model | str | Path, features: Features | str | Path, goal: Goal = Goal()) -> Model:
     """Retune a stored model on a validation split, in place."""
-    old, corpus = Model.load(model), Features.load(features)
+    old = model if isinstance(model, Model) else Model.load(model)
+    corpus = features if isinstance(features, Features) else Features.load(features)
     old.check_features(corpus)
     columns = [index for index, name in enumerate(old.classes) if name in corpus.classes]
     if not columns:
-        raise SedError(f"{features}: has none of the model's classes; rename them with --label_map")
+        raise SedError(
+            f"{corpus.folder}: has none of the model's classes; rename them with --label_map"
+        )
     validation = Validation(corpus, [old.classes[i] for i in columns], old.recipe.windows)
     with folders.locked(old.folder / folders.LOCK, old.folder):
         predict = onnx_network.predictor(old.graph(), cores())

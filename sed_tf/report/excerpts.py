@@ -12,7 +12,7 @@ import numpy as np
 
 from sed_tf import audio
 from sed_tf.audio.frontend import audible
-from sed_tf.evaluation.scoring import Judged
+from sed_tf.evaluation.predictions import Prediction
 from sed_tf.inference.detector import Detector
 from sed_tf.report import sound
 from sed_tf.report.marks import FALSE_ALARM, MISS, Mark, by_class, in_turn
@@ -46,8 +46,8 @@ class Excerpt(NamedTuple):
 class Tiling:
     """Each stretch in equal excerpts. Short recordings stay whole."""
 
-    def __init__(self, judged: Sequence[Judged], frames: int) -> None:
-        self._lengths = [item.segment.frames for item in judged]
+    def __init__(self, predictions: Sequence[Prediction], frames: int) -> None:
+        self._lengths = [item.segment.frames for item in predictions]
         self._cuts = [
             [length * i // count for i in range(count + 1)]
             for length in self._lengths
@@ -91,8 +91,8 @@ def media(
     detector: Detector, source: Source, excerpts: Sequence[Excerpt]
 ) -> Iterator[tuple[np.ndarray, dict[str, Any] | None]]:
     """Log-mels and sound for excerpts of one recording. Features outlive their audio."""
-    recording, hop = source.judged[excerpts[0].stretch].segment.recording, detector.hop_seconds
-    firsts = [source.judged[excerpt.stretch].segment.start for excerpt in excerpts]
+    recording, hop = source.predictions[excerpts[0].stretch].segment.recording, detector.hop_seconds
+    firsts = [source.predictions[excerpt.stretch].segment.start for excerpt in excerpts]
     ranges = [(first + e.start, first + e.stop) for first, e in zip(firsts, excerpts, strict=True)]
     rate, cuts = 0, iter(list[np.ndarray]())
     if path := source.path(recording):
@@ -124,12 +124,12 @@ def spectrogram(log_mel: np.ndarray, silence: float) -> dict[str, Any]:
 
 
 def lanes(
-    detector: Detector, judged: Judged, excerpt: Excerpt, marks: Sequence[Mark], focus: str
+    detector: Detector, prediction: Prediction, excerpt: Excerpt, marks: Sequence[Mark], focus: str
 ) -> dict[str, Any]:
     """The classes worth a lane in an excerpt, with frames counted from its start."""
-    assert judged.scored.probabilities is not None
+    assert prediction.scored.probabilities is not None
     _, start, stop = excerpt
-    values = judged.scored.probabilities[start:stop]
+    values = prediction.scored.probabilities[start:stop]
     columns = {name: column for column, name in enumerate(detector.classes)}
     peaks = dict(zip(columns, values.max(axis=0).tolist(), strict=True))
     inside: dict[str, list[list[Any]]] = {}

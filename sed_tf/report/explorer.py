@@ -30,17 +30,17 @@ def write_excerpts(
     detector: Detector, source: Source, options: ReportOptions, out: Path
 ) -> dict[str, Any]:
     """Write the excerpts, and return what the page must know before it loads any."""
-    hop, judged = detector.hop_seconds, source.judged
+    hop, predictions = detector.hop_seconds, source.predictions
     columns = {name: column for column, name in enumerate(detector.classes)}
     marks = [
         list(find_marks(index, item, columns, hop, source.labelled))
-        for index, item in enumerate(judged)
+        for index, item in enumerate(predictions)
     ]
-    ranks, tiling = ranked(itertools.chain(*marks)), Tiling(judged, options.excerpt_frames)
+    ranks, tiling = ranked(itertools.chain(*marks)), Tiling(predictions, options.excerpt_frames)
     chosen = tiling.choose(ranks, options.excerpts)
     by_name: dict[str, list[Excerpt]] = {}
     for excerpt in chosen:
-        by_name.setdefault(judged[excerpt.stretch].scored.name, []).append(excerpt)
+        by_name.setdefault(predictions[excerpt.stretch].scored.name, []).append(excerpt)
     numbers = {name: number for number, name in enumerate(by_name)}
     (out / FOLDER).mkdir(exist_ok=True)
 
@@ -49,7 +49,7 @@ def write_excerpts(
         for excerpt, wide, (log_mel, sound) in zip(
             by_name[name], padded, excerpts.media(detector, source, padded), strict=True
         ):
-            item = judged[wide.stretch]
+            item = predictions[wide.stretch]
             content = excerpts.lanes(detector, item, wide, marks[wide.stretch], chosen[excerpt])
             content |= excerpts.spectrogram(log_mel, detector.model.front_end.silence)
             entries.append(
@@ -85,12 +85,12 @@ def write_excerpts(
             [order[tiling.home(m)], m.label, first + m.start, first + m.stop, m.probability]
             for m in shown
             if m in kept
-            for first in [judged[m.stretch].segment.start]
+            for first in [predictions[m.stretch].segment.start]
         ]
         return {"total": len(ranks[kind]), "rows": rows}
 
     stretches: dict[str, list[int]] = {name: [] for name in by_name}
-    for index, item in enumerate(judged):
+    for index, item in enumerate(predictions):
         stretches.get(item.scored.name, []).append(index)
     return {
         "excerpts": list(entries.values()),
@@ -112,10 +112,10 @@ def _write_script(out: Path, content: dict[str, Any]) -> str:
 
 def _overview(source: Source, stretches: list[int], marks: Sequence[list[Mark]]) -> dict[str, Any]:
     """A recording, with the number of listed marks of each kind along its whole length."""
-    recording = source.judged[stretches[0]].segment.recording
+    recording = source.predictions[stretches[0]].segment.recording
     counts = {kind: np.zeros(_OVERVIEW_BINS, int) for kind in KINDS}
     for index in stretches:
-        first = source.judged[index].segment.start
+        first = source.predictions[index].segment.start
         for mark in (mark for mark in marks[index] if not mark.edge):
             middle = first + (mark.start + mark.stop) // 2
             counts[mark.kind][middle * _OVERVIEW_BINS // recording.frames] += 1

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from sed_tf.evaluation.scoring import Judged, summarize
+from sed_tf.evaluation.predictions import Prediction
+from sed_tf.evaluation.scoring import score_predictions
 from sed_tf.inference.detector import Detector
 from sed_tf.metrics import ScoreOptions, precision_recall_curves
 from sed_tf.metrics.text import CLASS_COLUMNS, FROM_PROBABILITIES, HEADLINES, cell
@@ -19,10 +20,12 @@ from sed_tf.models.model import HISTORY, Model
 _CURVE_POINTS, _HISTORY_POINTS, _MAX_CONTEXTS = 50, 300, 200
 
 
-def scores(detector: Detector, judged: Sequence[Judged], options: ScoreOptions) -> dict[str, Any]:
+def scores(
+    detector: Detector, predictions: Sequence[Prediction], options: ScoreOptions
+) -> dict[str, Any]:
     """Scores, worded as `sed-tf evaluate` prints them."""
-    found = summarize(detector.model, list(judged), options)
-    items, classes = [item.scored for item in judged], detector.classes
+    found = score_predictions(detector.model, list(predictions), options)
+    items, classes = [item.scored for item in predictions], detector.classes
     curves = precision_recall_curves(items, classes, detector.hop_seconds, _CURVE_POINTS)
     columns = CLASS_COLUMNS | {"average_precision": "AP"}
     contexts = sorted(found["contexts"].items(), key=lambda pair: pair[1]["f1_micro"] or 0)

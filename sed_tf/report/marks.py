@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from sed_tf.evaluation.scoring import Judged
+from sed_tf.evaluation.predictions import Prediction
 from sed_tf.events import frame_ranges
 
 T = TypeVar("T")
@@ -30,11 +30,11 @@ class Mark(NamedTuple):
 
 
 def find_marks(
-    stretch: int, judged: Judged, columns: dict[str, int], hop: float, labelled: bool
+    stretch: int, prediction: Prediction, columns: dict[str, int], hop: float, labelled: bool
 ) -> Iterator[Mark]:
-    scored = judged.scored
+    scored = prediction.scored
     assert scored.probabilities is not None
-    frames, whole = min(judged.segment.frames, len(scored.probabilities)), set()
+    frames, whole = min(prediction.segment.frames, len(scored.probabilities)), set()
     # class -> frame -> change in the number of active [reference, estimated] events
     changes: dict[str, dict[int, list[int]]] = collections.defaultdict(dict)
     for side, events in enumerate((scored.reference, scored.estimate)):

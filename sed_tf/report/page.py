@@ -9,7 +9,7 @@ from typing import Any
 
 from sed_tf.datasets.records import Features
 from sed_tf.errors import SettingError
-from sed_tf.evaluation.scoring import check_seen
+from sed_tf.evaluation.seen import check_seen
 from sed_tf.inference.detector import Detector
 from sed_tf.labels import LabelOptions
 from sed_tf.labels.audio_corpus import Corpus
@@ -65,7 +65,7 @@ def write_report(
         else:
             log.info("%s: no labels, so the page shows detections and no scores.", folder)
             source = sources.from_audio(detector, folder, None, seen)
-        judged = source.judged
+        predictions = source.predictions
         data = {
             "model": detector.model.folder.resolve().name,
             "source": source.title,
@@ -73,10 +73,12 @@ def write_report(
             "band_hz": detector.model.front_end.band_edges_hz()[1:-1].round(1).tolist(),
             "hop": detector.hop_seconds,
             "retuned": overrides != Overrides(),
-            "all_recordings": len({item.scored.name for item in judged}),
-            "seen_recordings": len({item.scored.name for item in judged if item.seen}),
-            "seconds": sum(item.scored.duration or 0 for item in judged),
-            "scores": figures.scores(detector, judged, score_options) if source.labelled else None,
+            "all_recordings": len({item.scored.name for item in predictions}),
+            "seen_recordings": len({item.scored.name for item in predictions if item.seen}),
+            "seconds": sum(item.scored.duration or 0 for item in predictions),
+            "scores": figures.scores(detector, predictions, score_options)
+            if source.labelled
+            else None,
             "history": figures.history(detector.model),
             "best_step": detector.model.summary.get("best_step"),
         }

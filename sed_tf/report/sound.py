@@ -14,7 +14,7 @@ import soxr
 
 from sed_tf import audio
 from sed_tf.audio.frontend import FrontEnd
-from sed_tf.evaluation.scoring import keeping
+from sed_tf.evaluation.predictions import copy_ranges
 from sed_tf.spans import Span
 
 _MP3_RATES = (16000, 22050, 32000, 44100, 48000)
@@ -26,7 +26,7 @@ def cut(path: Path, info: audio.AudioInfo, spans: Sequence[Span]) -> Iterator[np
     kept: list[list[np.ndarray]] = [[] for _ in ranges]
     if info.use_pyav:  # These files are read from the start, so one pass serves all spans.
         blocks = audio.read_blocks(path, info, 0, max(stop for _, stop in ranges))
-        collections.deque(keeping(blocks, ranges, kept), 0)
+        collections.deque(copy_ranges(blocks, ranges, kept), 0)
     for (start, stop), pieces in zip(ranges, kept, strict=True):
         read = pieces if info.use_pyav else audio.read_blocks(path, info, start, stop)
         samples = np.concatenate([np.zeros(0, np.float32), *read])

@@ -1,4 +1,4 @@
-"""What a report is about: the judged stretches, and where their sound is."""
+"""What a report is about: the scored stretches, and where their sound is."""
 
 import contextlib
 import dataclasses
@@ -8,8 +8,8 @@ from pathlib import Path
 from sed_tf import audio
 from sed_tf.datasets.records import Features, Recording
 from sed_tf.errors import DataError, SedError, StorageError
-from sed_tf.evaluation import scoring
-from sed_tf.evaluation.scoring import Judged
+from sed_tf.evaluation.predictions import Prediction, predict_audio, predict_features
+from sed_tf.evaluation.seen import filter_seen
 from sed_tf.inference.detector import Detector
 from sed_tf.labels import LabelOptions, files
 from sed_tf.labels.audio_corpus import Corpus
@@ -25,20 +25,20 @@ class Source:
     """`notes` tell the reader what was left out."""
 
     title: str
-    judged: list[Judged]
+    predictions: list[Prediction]
     audio_folder: Path
     features: Features | None = None
     labelled: bool = True
     notes: list[str] = dataclasses.field(default_factory=list)
 
     def choose_seen(self, seen: str) -> None:
-        kept = scoring.unseen(self.judged, seen)
-        if len(kept) < len(self.judged):
+        kept = filter_seen(self.predictions, seen)
+        if len(kept) < len(self.predictions):
             self.notes.append("Audio that the model was trained or tuned on is left out.")
-        self.judged = kept
+        self.predictions = kept
 
     def path(self, recording: Recording) -> Path | None:
-        """The file of a recording, if it still holds the sound that was judged."""
+        """The file of a recording, if it still holds the sound that was scored."""
         path = self.audio_folder / recording.name
         if not self.features:
             return path
@@ -58,7 +58,7 @@ def from_features(
         raise StorageError(f"{folder}: no such folder; give --audio the folder of the recordings")
     source = Source(
         f"the {split} split of {features.folder.resolve().name}",
-        scoring.judge_features(detector, features, split),
+        predict_features(detector, features, split),
         folder or Path(features.audio_folder),
         features,
     )
@@ -80,18 +80,18 @@ def from_audio(detector: Detector, folder: Path, corpus: Corpus | None, seen: st
     """Without a corpus, the recordings have no labels."""
     labelled = corpus is not None
     corpus = corpus or Corpus.unlabelled(folder)
-    judged = scoring.judge_audio(detector, corpus)
-    source = Source(folder.resolve().name, judged, folder, labelled=labelled)
-    if labelled or not judged:
+    predictions = predict_audio(detector, corpus)
+    source = Source(folder.resolve().name, predictions, folder, labelled=labelled)
+    if labelled or not predictions:
         # Scores over fewer files than the user named would pass for the real ones.
         workers.raise_failures(corpus.failures, len(corpus.paths))
     if labelled or seen == "skip":
         source.choose_seen(seen)
     for message in corpus.failures.values():
         log.warning("warning: left out: %s", message)
-    if not judged:
+    if not predictions:
         raise DataError(f"{folder}: the recordings hold no samples; give others")
-    if absent := sorted(corpus.paths.keys() - {item.scored.name for item in judged}):
+    if absent := sorted(corpus.paths.keys() - {item.scored.name for item in predictions}):
         why = "unlabelled" if labelled else "unreadable or empty"
         source.notes.append(f"Recordings left out as {why}: {len(absent)}, such as {absent[0]}.")
     return source

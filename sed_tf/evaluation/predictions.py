@@ -1,0 +1,104 @@
+"""Running a model on labelled audio, with exactly the events that `detect` would give."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sed_tf import audio as audio_files
+from sed_tf.datasets.records import Features, Recording, Segment, segments_of
+from sed_tf.events import Timeline, within
+from sed_tf.inference.detector import Detector
+from sed_tf.labels.audio_corpus import Corpus
+from sed_tf.metrics import Scored
+from sed_tf.parallel import workers
+
+
+class Prediction(NamedTuple):
+    """A labelled stretch and the model's answer. `seen` marks audio it was trained or tuned on."""
+
+    segment: Segment
+    scored: Scored
+    seen: bool
+
+
+def copy_ranges(
+    blocks: Iterable[np.ndarray], ranges: Sequence[tuple[int, int]], kept: list[list[np.ndarray]]
+) -> Iterator[np.ndarray]:
+    """Pass blocks on, and copy the frames in each range: a night may hold minutes of labels."""
+    position = 0
+    for block in blocks:
+        for (start, stop), pieces in zip(ranges, kept, strict=True):
+            if start < position + len(block) and stop > position:
+                pieces.append(block[max(start - position, 0) : stop - position].copy())
+        position += len(block)
+        yield block
+
+
+def _predictions(
+    detector: Detector, segments: Sequence[Segment], events: list, kept: list
+) -> list[Prediction]:
+    hop, near, found = detector.hop_seconds, Timeline(events), []
+    for segment, pieces in zip(segments, kept, strict=True):
+        recording, (start, end) = segment.recording, segment.seconds(hop)
+        if pieces:
+            estimate, context = within(near(start, end), start, end), recording.context
+            scored = Scored(
+                recording.name,
+                end - start,
+                segment.events(hop),
+                estimate,
+                context,
+                np.concatenate(pieces),
+            )
+            seen = detector.model.has_seen(recording.content_hash, (start, end))
+            found.append(Prediction(segment, scored, seen))
+    return found
+
+
+def predict_features(detector: Detector, features: Features, split: str) -> list[Prediction]:
+    detector.model.check_features(features)
+    by_name: dict[str, list[Segment]] = {}
+    for segment in features.segments(split):
+        by_name.setdefault(segment.recording.name, []).append(segment)
+
+    def work(name: str) -> list[Prediction]:
+        segments = by_name[name]
+        recording, kept = segments[0].recording, [list[np.ndarray]() for _ in segments]
+        blocks = detector.from_frames(features.blocks(recording))
+        blocks = copy_ranges(blocks, [segment[1:] for segment in segments], kept)
+        return _predictions(
+            detector, segments, detector.events(blocks, lambda: recording.duration), kept
+        )
+
+    return [
+        item for _, items in workers.each(work, by_name, None, None, "scoring") for item in items
+    ]
+
+
+def predict_audio(detector: Detector, corpus: Corpus) -> list[Prediction]:
+    """Recordings that fail are added to the corpus's failures."""
+    labels = corpus.labels
+
+    def segments(name: str, content_hash: str, duration: float, frames: int) -> list[Segment]:
+        spans, context = corpus.spans(name, duration), labels.contexts.get(name, "")
+        recording = Recording(
+            *(name, "", content_hash, duration, labels.events[name], spans, context),
+            parts={"test": spans},
+            frames=frames,
+        )
+        return segments_of([recording], "test", detector.hop_seconds)
+
+    def work(name: str) -> list[Prediction]:
+        fingerprint = audio_files.Fingerprint()
+        blocks, duration = detector.run(corpus.paths[name], counter=fingerprint)
+        # The true length is known only at the end, so the ranges are first left open.
+        ranges = [(s.start, s.stop + 1) for s in segments(name, "", 1e12, 1 << 62)]
+        kept: list[list[np.ndarray]] = [[] for _ in ranges]
+        events = detector.events(copy_ranges(blocks, ranges, kept), duration)
+        frames = int(np.ceil(duration() / detector.hop_seconds - 1e-6))
+        final = segments(name, fingerprint.hex, duration(), frames)
+        return _predictions(detector, final, events, kept[: len(final)])
+
+    results = workers.each(work, corpus.infos, corpus.failures, None, "scoring")
+    return [item for _, items in results for item in items]
