@@ -6,12 +6,17 @@ centres it holds. One that holds no centre takes the frame around its middle, so
 
 import bisect
 import itertools
+import math
 from collections.abc import Iterable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from sed_tf.spans import Span
+from sed_tf.spans import Span, merge
+
+# In frames. A time on a frame's edge or centre then rounds the same way at any magnitude.
+_FLOAT_ERROR = 1e-6
 
 
 class Event(NamedTuple):
@@ -44,21 +49,44 @@ class Timeline(Generic[Timed]):
 
 def join_overlaps(events: Iterable[Event]) -> list[Event]:
     """Events in onset order, with overlaps inside a class joined. Events that only touch stay."""
+    by_class: dict[str, list[Event]] = {}
+    for event in dict.fromkeys(events):
+        by_class.setdefault(event.label, []).append(event)
     joined: list[Event] = []
-    for event in sorted(events, key=lambda e: (e.label, e.onset, e.offset)):
-        last = joined[-1] if joined else None
-        if last and last.label == event.label and (event.onset < last.offset or event == last):
-            joined[-1] = last._replace(offset=max(last.offset, event.offset))
-        else:
-            joined.append(event)
+    for own in by_class.values():
+        if len(own) > 1:
+            own.sort(key=lambda e: e[:2])
+            times, firsts = merge(np.array([e[:2] for e in own]))
+            if len(firsts) < len(own):
+                ends = times[:, 1].tolist()
+                own = [own[i]._replace(offset=end) for i, end in zip(firsts, ends, strict=True)]
+        joined += own
     return sorted(joined, key=lambda e: e[:3])
 
 
-def frame_ranges(spans: Sequence[Span], hop_seconds: float) -> np.ndarray:
+def frame_counts(seconds: ArrayLike, hop_seconds: float) -> NDArray[np.int64]:
+    """How many frames it takes to cover each of some lengths of time."""
+    return np.ceil(np.divide(seconds, hop_seconds) - _FLOAT_ERROR).astype(np.int64)
+
+
+def frame_count(seconds: float, hop_seconds: float) -> int:
+    """How many frames it takes to cover a length of time."""
+    return int(frame_counts(seconds, hop_seconds))
+
+
+def whole_frames(span: Span, duration: float, frames: int, hop_seconds: float) -> tuple[int, int]:
+    """The first frame that lies wholly in a span, and the frame after the last that does.
+
+    The recording lasts `duration` and has `frames`. Its last, partial frame counts as whole.
+    """
+    stop = frames if span[1] >= duration else math.floor(span[1] / hop_seconds + _FLOAT_ERROR)
+    return frame_count(span[0], hop_seconds), stop
+
+
+def frame_ranges(spans: ArrayLike, hop_seconds: float) -> NDArray[np.int64]:
     """The first frame of each span and the frame after its last, as integers [spans, 2]."""
     times = np.array(spans, np.float64).reshape(-1, 2) / hop_seconds
-    # The small term makes a time that falls on a centre round the same way at any magnitude.
-    ranges = np.ceil(times - 0.5 - 1e-6).astype(np.int64)
+    ranges = np.ceil(times - 0.5 - _FLOAT_ERROR).astype(np.int64)
     empty = ranges[:, 0] == ranges[:, 1]
     middle = np.floor(times[empty].mean(axis=1)).astype(np.int64)
     ranges[empty] = np.stack([middle, middle + 1], axis=1)
@@ -67,7 +95,7 @@ def frame_ranges(spans: Sequence[Span], hop_seconds: float) -> np.ndarray:
 
 def to_roll(
     events: Sequence[Event], classes: Sequence[str], frames: int, hop_seconds: float, start: int = 0
-) -> np.ndarray:
+) -> NDArray[np.bool_]:
     """Activity as booleans [frames, classes], from frame `start` on. Other classes are ignored."""
     column = {name: index for index, name in enumerate(classes)}
     ranges = frame_ranges([event[:2] for event in events], hop_seconds) - start

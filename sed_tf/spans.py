@@ -1,19 +1,37 @@
 """Sets of time, each a list of (start, end) in seconds."""
 
+import sys
 from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 Span = tuple[float, float]
 
 
+def merge(ranges: NDArray[Any], min_gap: float = 0) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """Join ranges [ranges, 2] that overlap, or that are less than `min_gap` apart.
+
+    The ranges are in order of their starts, in any unit. Returns the joined ranges, and the index
+    of the first range that went into each.
+    """
+    reach = np.maximum.accumulate(ranges[:, 1])
+    is_first = np.ones(len(ranges), bool)
+    is_first[1:] = ranges[1:, 0] - reach[:-1] >= min_gap
+    firsts = is_first.nonzero()[0]
+    joined = ranges[firsts]
+    joined[:-1, 1], joined[-1:, 1] = reach[firsts[1:] - 1], reach[-1:]
+    return joined, firsts
+
+
 def union(spans: Iterable[Span]) -> list[Span]:
     """The same time in order, with spans that overlap or touch joined and empty ones dropped."""
-    joined: list[Span] = []
-    for start, end in sorted(spans):
-        if joined and start <= joined[-1][1]:
-            joined[-1] = joined[-1][0], max(end, joined[-1][1])
-        elif end > start:
-            joined.append((start, end))
-    return joined
+    ordered = sorted((start, end) for start, end in spans if end > start)
+    if len(ordered) < 2:
+        return ordered
+    joined, _ = merge(np.array(ordered), min_gap=sys.float_info.min)
+    return [(start, end) for start, end in joined.tolist()]
 
 
 def difference(spans: Iterable[Span], removed: Iterable[Span]) -> list[Span]:

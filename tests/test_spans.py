@@ -26,3 +26,14 @@ def test_spans_behave_as_sets_of_time(function, expected):
         found = function(a, b)
         assert cells(found) == expected(cells(a), cells(b))
         assert (np.diff(np.ravel(found)) > 0).all()
+
+
+def test_merge_closes_only_gaps_under_the_least():
+    ranges = np.array([[0, 9], [2, 3], [9, 10], [12, 13]])
+    assert [part.tolist() for part in spans.merge(ranges)] == [
+        [[0, 9], [9, 10], [12, 13]],
+        [0, 2, 3],
+    ]
+    assert spans.merge(ranges, 2)[0].tolist() == [[0, 10], [12, 13]]
+    assert spans.merge(ranges, 3)[0].tolist() == [[0, 13]]
+    assert spans.merge(ranges[:0])[0].shape == (0, 2)

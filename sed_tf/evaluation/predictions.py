@@ -7,7 +7,7 @@ import numpy as np
 
 from sed_tf import audio as audio_files
 from sed_tf.datasets.records import Features, Recording, Segment, segments_of
-from sed_tf.events import Timeline, within
+from sed_tf.events import Timeline, frame_count, within
 from sed_tf.inference.detector import Detector
 from sed_tf.labels.audio_corpus import Corpus
 from sed_tf.metrics import Scored
@@ -96,7 +96,7 @@ def predict_audio(detector: Detector, corpus: Corpus) -> list[Prediction]:
         ranges = [(s.start, s.stop + 1) for s in segments(name, "", 1e12, 1 << 62)]
         kept: list[list[np.ndarray]] = [[] for _ in ranges]
         events = detector.events(copy_ranges(blocks, ranges, kept), duration)
-        frames = int(np.ceil(duration() / detector.hop_seconds - 1e-6))
+        frames = frame_count(duration(), detector.hop_seconds)
         final = segments(name, fingerprint.hex, duration(), frames)
         return _predictions(detector, final, events, kept[: len(final)])
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sed_tf.events import frame_ranges
-from sed_tf.metrics.inputs import Counts, Events, frame_counts
+from sed_tf.events import frame_counts, frame_ranges
+from sed_tf.metrics.inputs import Counts, Events
 
 
 class Grid(NamedTuple):
@@ -25,7 +25,7 @@ class Grid(NamedTuple):
 
 def on_frames(events: Events, frames: np.ndarray, hop_seconds: float) -> Events:
     """Events as ranges of frames, with the items end to end."""
-    return events.placed(frame_ranges(events.times, hop_seconds), frames)  # type: ignore[arg-type]
+    return events.placed(frame_ranges(events.times, hop_seconds), frames)
 
 
 def compare_frames(

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sed_tf import spans
 from sed_tf.events import Event
 from sed_tf.settings import Settings, setting
 
@@ -77,12 +78,9 @@ class Events(NamedTuple):
         rows = self.select(np.lexsort((self.times[:, 0], self.label)))
         if not len(rows.item):
             return rows
-        apart = rows.times + rows.label[:, None] * rows.times.max()
-        reach = np.maximum.accumulate(apart[:, 1])
-        first = np.flatnonzero(np.r_[True, apart[1:, 0] >= reach[:-1]])
-        joined = rows.select(first)
-        joined.times[:, 1] = np.maximum.reduceat(rows.times[:, 1], first)
-        return joined
+        shift = rows.label[:, None] * rows.times.max()
+        times, firsts = spans.merge(rows.times + shift)
+        return rows.select(firsts)._replace(times=times - shift[firsts])
 
 
 class Counts(NamedTuple):
@@ -105,8 +103,3 @@ def class_names(items: Sequence[Scored], classes: Sequence[str]) -> list[str]:
     """`classes`, then any other labels of the events."""
     seen = {e.label for item in items for events in (item.reference, item.estimate) for e in events}
     return [*classes, *sorted(seen - set(classes))]
-
-
-def frame_counts(durations: np.ndarray | float, hop_seconds: float) -> np.ndarray:
-    """Frames that cover each duration. Float error does not add one."""
-    return np.ceil(np.asarray(durations) / hop_seconds - 1e-6).astype(np.int64)

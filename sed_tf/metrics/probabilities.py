@@ -11,8 +11,9 @@ from typing import IO
 import numpy as np
 
 from sed_tf.errors import SedError
+from sed_tf.events import frame_counts
 from sed_tf.metrics.grid import on_frames
-from sed_tf.metrics.inputs import Events, Scored, class_names, frame_counts
+from sed_tf.metrics.inputs import Events, Scored, class_names
 
 # Columns copied at a time: one cache line of float32, and a bound on the extra memory.
 _COLUMNS = 16

@@ -11,7 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sed_tf import spans
 from sed_tf.errors import SedError
+from sed_tf.events import frame_count
 from sed_tf.settings import Settings, setting
 
 LEVELS = 1 << 14
@@ -56,7 +58,7 @@ class Overrides(Settings):
         changes: dict = {} if self.threshold is None else {"threshold": self.threshold}
         for name in ("smooth", "min_gap", "min_event"):
             if (seconds := getattr(self, f"{name}_seconds")) is not None:
-                changes[f"{name}_frames"] = max(math.ceil(seconds / hop - 1e-6), 1)
+                changes[f"{name}_frames"] = max(frame_count(seconds, hop), 1)
         changed = [dataclasses.replace(rule, **changes) for rule in rules]
         for entry in self.class_thresholds:
             name, _, text = entry.rpartition("=")
@@ -113,9 +115,9 @@ def close_gaps(runs: np.ndarray, min_gap: int) -> np.ndarray:
     """Join rows of (start, stop, totals...) across short gaps, adding up their totals."""
     if len(runs) < 2 or min_gap < 2 and runs[1, 0] > runs[0, 1]:
         return runs
-    firsts = np.flatnonzero(np.concatenate([[True], runs[1:, 0] - runs[:-1, 1] >= min_gap]))
+    times, firsts = spans.merge(runs[:, :2], min_gap)
     joined = np.add.reduceat(runs, firsts)
-    joined[:, 0], joined[:, 1] = runs[firsts, 0], np.maximum.reduceat(runs[:, 1], firsts)
+    joined[:, :2] = times
     return joined
 
 
