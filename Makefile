@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 OUT ?= out
-PRESET ?= default
+PRESET ?=
 FEATURES ?= $(OUT)/features
 MODEL ?= $(OUT)/model
 EXPORT ?= $(OUT)/export
@@ -11,6 +11,11 @@ EXTRAS ?=
 BIN := $(VENV)/bin
 SED := "$(BIN)/sed-tf"
 DEMO := $(OUT)/demo
+
+# $(call flag,NAME,VALUE) is --NAME="VALUE", unless VALUE is empty or FLAGS gives that flag.
+FLAG_FILES = $(patsubst --flagfile=%,%,$(filter --flagfile=%,$(FLAGS)))
+GIVEN = $(FLAGS) $(if $(FLAG_FILES),$(shell grep -hs '^ *--' $(FLAG_FILES)))
+flag = $(if $(2),$(if $(filter --$(1) --$(1)=%,$(GIVEN)),,--$(1)="$(2)"))
 
 ifeq ($(AUDIO),)
 override AUDIO := $(DEMO)/audio
@@ -41,40 +46,42 @@ install: $(VENV)/installed-$(or $(EXTRAS),base) ## Make .venv with the pinned ve
 
 demo: install ## Run the whole job on generated sounds
 	@$(MAKE) --no-print-directory features AUDIO= FLAGS= $(DEMO_PATHS)
-	@$(MAKE) --no-print-directory train FLAGS="--max_frames=1500000 $(FLAGS)" $(DEMO_PATHS)
+	@$(MAKE) --no-print-directory train FLAGS="$(call flag,max_frames,1500000) $(FLAGS)" $(DEMO_PATHS)
 	@$(MAKE) --no-print-directory export report evaluate FLAGS= $(DEMO_PATHS)
 	@echo; echo "The first events in a test recording:"
 	@$(SED) detect --model="$(DEMO)-model" "$(DEMO)/audio/test_0000.wav" | head -n 11
 	@echo; echo "The SavedModel is in $(DEMO)-export"
 	@echo "To see and hear the results, open $(DEMO)-report/index.html"
-DEMO_PATHS = PRESET=default FEATURES="$(DEMO)-features" MODEL="$(DEMO)-model" \
+DEMO_PATHS = PRESET= FEATURES="$(DEMO)-features" MODEL="$(DEMO)-model" \
 	EXPORT="$(DEMO)-export" REPORT="$(DEMO)-report"
 
 demo-corpus: install
 	@test -f "$(DEMO)/splits.tsv" || { \
-		"$(BIN)/python" -m data_prep.demo_sounds --out="$(DEMO)-clips" && \
+		"$(BIN)/python" -m sed_tf.cli.demo_sounds --out="$(DEMO)-clips" && \
 		$(SED) mix --clips="$(DEMO)-clips" --out="$(DEMO)" --minutes=20 --recording_seconds=20 \
 			--polyphony=1.3 --noise_db=-42 --min_gap_seconds=0.2; }
 
 features: install $(CORPUS) ## Extract log-mel and label TFRecords
-	$(SED) features --audio="$(AUDIO)" $(if $(LABELS),--labels="$(LABELS)") \
-		$(if $(SPLITS),--splits="$(SPLITS)") --preset=$(PRESET) --out="$(FEATURES)" $(FLAGS)
+	$(SED) features $(call flag,audio,$(AUDIO)) $(call flag,labels,$(LABELS)) \
+		$(call flag,splits,$(SPLITS)) $(call flag,preset,$(PRESET)) \
+		$(call flag,out,$(FEATURES)) $(FLAGS)
 
 train: install ## Train a model on the features
-	$(SED) train --features="$(FEATURES)" --preset=$(PRESET) --out="$(MODEL)" $(FLAGS)
+	$(SED) train $(call flag,features,$(FEATURES)) $(call flag,preset,$(PRESET)) \
+		$(call flag,out,$(MODEL)) $(FLAGS)
 
 evaluate: install ## Score the model on the test split
-	$(SED) evaluate --model="$(MODEL)" --features="$(FEATURES)" $(FLAGS)
+	$(SED) evaluate $(call flag,model,$(MODEL)) $(call flag,features,$(FEATURES)) $(FLAGS)
 
 detect: install $(CORPUS) ## Write the events in AUDIO to OUT/events.tsv
-	$(SED) detect --model="$(MODEL)" --out="$(OUT)/events.tsv" $(FLAGS) "$(AUDIO)"
+	$(SED) detect $(call flag,model,$(MODEL)) $(call flag,out,$(OUT)/events.tsv) $(FLAGS) "$(AUDIO)"
 
 report: install ## Write a page to see and hear the results
-	$(SED) report --model="$(MODEL)" --features="$(FEATURES)" \
-		--out="$(or $(REPORT),$(OUT)/report)" $(FLAGS)
+	$(SED) report $(call flag,model,$(MODEL)) $(call flag,features,$(FEATURES)) \
+		$(call flag,out,$(or $(REPORT),$(OUT)/report)) $(FLAGS)
 
 export: install ## Write a SavedModel
-	$(SED) export --model="$(MODEL)" --out="$(EXPORT)" $(FLAGS)
+	$(SED) export $(call flag,model,$(MODEL)) $(call flag,out,$(EXPORT)) $(FLAGS)
 
 test: $(VENV)/installed-dev ## Run lint, types and tests
 	"$(BIN)/ruff" check .

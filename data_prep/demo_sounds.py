@@ -1,11 +1,9 @@
-"""Usage: python -m data_prep.demo_sounds --out=DIR [--clips_per_class=N] [--seed=N]
+"""Synthetic sounds for the demo corpus.
 
-Write synthetic sounds, a folder per class, for sed-tf mix. Pitch, rhythm, timbre and length vary
-from clip to clip, and each sound starts and stops sharply.
+Pitch, rhythm, timbre and length vary from clip to clip, and each sound starts and stops sharply.
 """
 
 import dataclasses
-import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -107,27 +105,3 @@ def write_demo_sounds(out: Path, settings: DemoSettings = _DEFAULTS) -> None:
                 samples = sound(t, random) * np.minimum(np.minimum(t, t[::-1]) / 0.005, 1)
                 samples = np.pad(0.5 * samples / np.abs(samples).max(), SAMPLE_RATE // 10)
                 write_wav(out / name / f"{name}_{index:04d}.wav", samples, SAMPLE_RATE)
-
-
-def _main() -> None:
-    from absl import app, flags
-
-    from sed_tf.cli import options
-    from sed_tf.errors import SedError
-
-    out = flags.DEFINE_string("out", None, "The folder for the clips.")
-    options.define(DemoSettings)
-    flags.adopt_module_key_flags(options)  # or --help leaves them out
-
-    def main(arguments: list[str]) -> None:
-        try:
-            options.no_arguments(arguments[1:])
-            write_demo_sounds(Path(options.required(out)), options.read(DemoSettings()))
-        except (SedError, OSError) as error:
-            sys.exit(f"error: {error}")
-
-    app.run(main)
-
-
-if __name__ == "__main__":
-    _main()

@@ -8,8 +8,6 @@ import itertools
 import sys
 from pathlib import Path
 
-from absl import flags
-
 from sed_tf import cli
 from sed_tf.cli import options, recipe_flags
 from sed_tf.datasets.records import Features
@@ -17,18 +15,19 @@ from sed_tf.errors import SedError
 from sed_tf.storage import folders
 from sed_tf.training import run as training
 
-_FEATURES = flags.DEFINE_string("features", None, "The folder that sed-tf features wrote.")
-_OUT = flags.DEFINE_string("out", None, "The folder for the models.")
-_LAYERS = flags.DEFINE_list("try_layers", None, "Depths to try.")
-_UNITS = flags.DEFINE_list("try_units", None, "Widths to try.")
-_NOISE = flags.DEFINE_list("try_noise", None, "Input noise to try.")
-recipe_flags.define()
+FLAGS = options.Flags()
+_FEATURES = FLAGS.string("features", None, "The folder that sed-tf features wrote.")
+_OUT = FLAGS.string("out", None, "The folder for the models.")
+_LAYERS = FLAGS.repeated("try_layers", "Depths to try.", commas=True)
+_UNITS = FLAGS.repeated("try_units", "Widths to try.", commas=True)
+_NOISE = FLAGS.repeated("try_noise", "Input noise to try.", commas=True)
+recipe_flags.define(FLAGS)
 
 
 def main(arguments: list[str]) -> None:
     options.no_arguments(arguments)
-    features, out = Features.load(options.required(_FEATURES)), Path(options.required(_OUT))
-    base, rows = recipe_flags.read(), []
+    features, out = Features.load(FLAGS.required(_FEATURES)), Path(FLAGS.required(_OUT))
+    base, rows = recipe_flags.read(FLAGS), []
     try:
         grid = itertools.product(
             map(int, _LAYERS.value or [str(base.network.layers)]),
@@ -49,4 +48,4 @@ def main(arguments: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(cli.run("experiments.search", sys.modules[__name__], sys.argv[1:]))
+    sys.exit(cli.run(sys.modules[__name__], sys.argv[1:]))

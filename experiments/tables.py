@@ -9,8 +9,6 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from absl import flags
-
 from experiments import figures
 from experiments.runs import Run
 from sed_tf import cli
@@ -20,8 +18,9 @@ from sed_tf.labels.tables import FORMULA
 from sed_tf.metrics import error_reduction
 from sed_tf.storage import folders
 
-_OUT = flags.DEFINE_string("out", None, "The folder to write into.")
-_FEATURES = flags.DEFINE_string("features", None, "The features to score single models on.")
+FLAGS = options.Flags()
+_OUT = FLAGS.string("out", None, "The folder to write into.")
+_FEATURES = FLAGS.string("features", None, "The features to score single models on.")
 _SCORES = {"f1_avg_frame": "Frame-wise F1", "f1_1sec": "One-second F1", "f1_micro": "Micro F1"}
 Table = list[list[str | float | None]]
 
@@ -70,7 +69,7 @@ def write(path: Path, table: Table) -> None:
 def main(arguments: list[str]) -> None:
     if not arguments:
         raise SedError("name at least one model or cross-validation folder")
-    out = Path(options.required(_OUT))
+    out = Path(FLAGS.required(_OUT))
     with folders.claim(out, "tables"):
         runs = [Run.load(argument, _FEATURES.value) for argument in arguments]
         write(out / "table_5_3", overall(runs, ["f1_avg_frame", "f1_1sec"], "context_mean"))
@@ -93,4 +92,4 @@ def main(arguments: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(cli.run("experiments.tables", sys.modules[__name__], sys.argv[1:]))
+    sys.exit(cli.run(sys.modules[__name__], sys.argv[1:]))

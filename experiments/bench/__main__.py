@@ -13,24 +13,24 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from absl import flags
-
 from data_prep import Request, extract_features
 from experiments.bench.inputs import RATE, Inputs
 from experiments.runs import history
 from sed_tf import Detector, Model, audio, cli, export
+from sed_tf.cli import options
 from sed_tf.errors import SedError
 from sed_tf.storage import folders
 
-_WORK = flags.DEFINE_string("work", "out/bench", "The folder for inputs and scratch files.")
-_HOURS = flags.DEFINE_float("hours", 24, "Hours of audio for the main rows.", 1)
-_ROWS = flags.DEFINE_list(
+FLAGS = options.Flags()
+_WORK = FLAGS.string("work", "out/bench", "The folder for inputs and scratch files.")
+_HOURS = FLAGS.number("hours", 24, "Hours of audio for the main rows.", 1)
+_ROWS = FLAGS.string(
     "rows", "features,detect,start,pipeline,train", "Also: learning, forms, memory, scale, calls."
 )
-_CORPUS = flags.DEFINE_string(
+_CORPUS = FLAGS.string(
     "corpus", None, "learning: a folder as sed-tf mix writes it, in place of the generated one."
 )
-_MINUTES = flags.DEFINE_float("minutes", 25, "learning: how long the thesis system may train.", 1)
+_MINUTES = FLAGS.number("minutes", 25, "learning: how long the thesis system may train.", 1)
 Row = tuple[str, str, str, str]
 
 
@@ -217,14 +217,14 @@ def main(arguments: list[str]) -> None:
         f.__name__: f for f in (start, pipeline, train, learning, forms, memory, scale, calls)
     }
     rows |= {"features": lambda i: day(i, "features"), "detect": lambda i: day(i, "detect")}
-    if unknown := {*_ROWS.value, *arguments} - rows.keys():
+    if unknown := {*_ROWS.value.split(","), *arguments} - rows.keys():
         raise SedError(f"no row is named {min(unknown)}; choose from {', '.join(rows)}")
     with folders.claim(inputs.root, "bench"):
         print("| Work | sed-tf | Peer | Ratio |\n|---|---|---|---|")
-        for name in _ROWS.value:
+        for name in _ROWS.value.split(","):
             for row in rows[name](inputs):
                 print(f"| {' | '.join(row)} |", flush=True)
 
 
 if __name__ == "__main__":
-    sys.exit(cli.run("experiments.bench", sys.modules[__name__], sys.argv[1:]))
+    sys.exit(cli.run(sys.modules[__name__], sys.argv[1:]))

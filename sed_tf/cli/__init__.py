@@ -1,18 +1,18 @@
 """The `sed-tf` command.
 
-A command is a module with a usage docstring, absl flags and `main(arguments)`. It is loaded by
-name and imports its heavy dependencies inside `main`, so help and mistakes are answered at once.
+A command is a module with a usage docstring, its own `FLAGS` and `main(arguments)`. It is loaded
+by name and imports its heavy dependencies inside `main`, so help and mistakes are answered at once.
 """
 
 import importlib
 import logging
 import os
 import sys
-import textwrap
 from types import ModuleType
 
-from sed_tf.errors import SedError
+from sed_tf.errors import SedError, SettingError
 from sed_tf.parallel.memory import keep_freed_memory
+from sed_tf.version import VERSION
 
 COMMANDS = {
     "features": "extract log-mel and label TFRecords",
@@ -33,45 +33,33 @@ COMMANDS = {
 
 def _overview() -> str:
     rows = [f"  {name:9} {summary}" for name, summary in COMMANDS.items()]
-    return "\n".join(["Usage: sed-tf COMMAND [--help] [flags]", "", *rows])
+    return "\n".join(
+        ["Usage: sed-tf COMMAND [--help] [flags]", "       sed-tf --version", "", *rows]
+    )
 
 
-def _call(name: str, module: str | ModuleType, arguments: list[str]) -> None:
-    from absl import flags
-
-    module = importlib.import_module(module) if isinstance(module, str) else module
+def _call(module: ModuleType, arguments: list[str]) -> None:
     if {"--help", "-h"} & set(arguments):
-        print(module.__doc__, "Flags:", sep="\n")
-        for flag in (flags.FLAGS[key] for key in flags.FLAGS):
-            if str(flags.FLAGS.find_module_defining_flag(flag.name)).startswith("absl"):
-                continue
-            default = (
-                "" if flag.default in (None, False, "") else f" Default: {flag.default_as_str}."
-            )
-            print(f"  --{flag.name}")
-            print(textwrap.indent(textwrap.fill(flag.help + default, 90), " " * 6))
+        print(module.__doc__, "Flags:", module.FLAGS.help(), sep="\n")
         return
     try:
-        # What follows a runner may be Beam's own options.
-        on_beam = "runner" in flags.FLAGS and any(a.startswith("--runner") for a in arguments)
-        rest = flags.FLAGS([name, *arguments], known_only=on_beam)[1:]
-    except flags.Error as error:
-        raise SedError(f"{' '.join(str(error).split())}; see {name} --help") from None
-    module.main(rest)
+        module.main(module.FLAGS.parse(arguments))
+    except SettingError as error:
+        raise SettingError(module.FLAGS.with_dashes(str(error))) from None
 
 
-def run(name: str, module: str | ModuleType, arguments: list[str]) -> int:
+def run(module: ModuleType, arguments: list[str]) -> int:
     """Parse a command's flags, call it, and return its exit status."""
     for package in ("sed_tf", "data_prep"):
         logger = logging.getLogger(package)
-        logger.addHandler(logging.StreamHandler())
+        logger.handlers = [logging.StreamHandler()]
         logger.setLevel(logging.INFO)
         logger.propagate = False
     # File names that are not UTF-8 go out as they came in.
     sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
     keep_freed_memory()
     try:
-        _call(name, module, arguments)
+        _call(module, arguments)
         sys.stdout.flush()
         return 0
     except BrokenPipeError:
@@ -96,7 +84,10 @@ def main() -> int:
     if name in ("--help", "-h", "help"):
         print(_overview())
         return 0
+    if name == "--version":
+        print(f"sed-tf {VERSION}")
+        return 0
     if name not in COMMANDS:
         print(f"error: no command is named {name!r}; see sed-tf --help", file=sys.stderr)
         return 1
-    return run(f"sed-tf {name}", f"{__name__}.{name}", arguments)
+    return run(importlib.import_module(f"{__name__}.{name}"), arguments)

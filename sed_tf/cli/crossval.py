@@ -6,20 +6,19 @@ means over the folds. It takes the flags of sed-tf train, and resumes where it s
 
 import json
 
-from absl import flags
-
 from data_prep.crossval import Protocol, cross_validate, format_summary
 from sed_tf.cli import options, recipe_flags
 
-_FEATURES = flags.DEFINE_string("features", None, "The folder that sed-tf features wrote.")
-_OUT = flags.DEFINE_string("out", None, "The folder for the folds' models and scores.")
-_JSON = flags.DEFINE_boolean("json", False, "Print one JSON object.")
-options.define(Protocol)
-recipe_flags.define()
+FLAGS = options.Flags()
+_FEATURES = FLAGS.string("features", None, "The folder that sed-tf features wrote.")
+_OUT = FLAGS.string("out", None, "The folder for the folds' models and scores.")
+_JSON = FLAGS.boolean("json", False, "Print one JSON object.")
+FLAGS.define(Protocol)
+recipe_flags.define(FLAGS)
 
 
 def main(arguments: list[str]) -> None:
     options.no_arguments(arguments)
-    features, out = options.required(_FEATURES), options.required(_OUT)
-    summary = cross_validate(features, out, recipe_flags.read(), options.read(Protocol()))
+    features, out = FLAGS.required(_FEATURES), FLAGS.required(_OUT)
+    summary = cross_validate(features, out, recipe_flags.read(FLAGS), FLAGS.read(Protocol()))
     print(json.dumps(summary) if _JSON.value else format_summary(summary))

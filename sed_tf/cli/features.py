@@ -4,36 +4,35 @@ Writes log-mel and label TFRecords. Run it again after any change: only stale wo
 The front end follows the training audio, unless the preset or a flag sets a value.
 """
 
-from absl import flags
-
 from data_prep import Request, extract_features
 from sed_tf.cli import options
 from sed_tf.labels import LabelOptions
 
-_AUDIO = flags.DEFINE_string("audio", None, "The folder of recordings.")
-_LABELS = flags.DEFINE_string("labels", None, "A label file or folder, if not beside the audio.")
-_SPLITS = flags.DEFINE_string("splits", None, "A table of filename, split, context and group.")
-_OUT = flags.DEFINE_string("out", None, "The folder to write the features into.")
-_PRESET = flags.DEFINE_string("preset", "default", "default, thesis, or any training preset.")
-_LIKE = flags.DEFINE_string("like", None, "A model whose front end to use.")
-_SEED = flags.DEFINE_integer("seed", 0, "Seeds the splits; a new seed deals them anew.", 0)
-_WORKERS = flags.DEFINE_integer("workers", None, "Recordings at a time, if not one a core.", 1)
-options.define(Request, LabelOptions)
-options.define_runner()
+FLAGS = options.Flags()
+_AUDIO = FLAGS.string("audio", None, "The folder of recordings.")
+_LABELS = FLAGS.string("labels", None, "A label file or folder, if not beside the audio.")
+_SPLITS = FLAGS.string("splits", None, "A table of filename, split, context and group.")
+_OUT = FLAGS.string("out", None, "The folder to write the features into.")
+_PRESET = FLAGS.string("preset", "default", "default, thesis, or any training preset.")
+_LIKE = FLAGS.string("like", None, "A model whose front end to use.")
+_SEED = FLAGS.integer("seed", 0, "Seeds the splits; a new seed deals them anew.", 0)
+_WORKERS = FLAGS.integer("workers", None, "Recordings at a time, if not one a core.", 1)
+FLAGS.define(Request, LabelOptions)
+FLAGS.define_runner()
 
 
 def main(arguments: list[str]) -> None:
-    arguments, beam_args = options.split_beam(arguments)
+    arguments, beam_args = FLAGS.split_beam(arguments)
     options.no_arguments(arguments)
     features = extract_features(
-        options.required(_AUDIO),
-        options.required(_OUT),
+        FLAGS.required(_AUDIO),
+        FLAGS.required(_OUT),
         _LABELS.value,
         _SPLITS.value,
         _PRESET.value,
         like=_LIKE.value,
-        front_end=options.read(Request()),
-        label_options=options.read(LabelOptions()),
+        front_end=FLAGS.read(Request()),
+        label_options=FLAGS.read(LabelOptions()),
         seed=_SEED.value,
         workers_count=_WORKERS.value,
         beam_args=beam_args,

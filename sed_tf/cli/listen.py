@@ -8,17 +8,16 @@ import json
 import logging
 import sys
 
-from absl import flags
-
 from sed_tf.audio.pcm import Pcm, read_pcm
 from sed_tf.cli import options
 from sed_tf.errors import SedError
 from sed_tf.inference.detector import Detector, Notice
 from sed_tf.models.decoding import Overrides
 
-_MODEL = flags.DEFINE_string("model", None, "The folder that sed-tf train wrote.")
-_LOW_RATE = flags.DEFINE_boolean("allow_low_rate", False, "Accept audio that lacks a needed band.")
-options.define(Pcm, Overrides)
+FLAGS = options.Flags()
+_MODEL = FLAGS.string("model", None, "The folder that sed-tf train wrote.")
+_LOW_RATE = FLAGS.boolean("allow_low_rate", False, "Accept audio that lacks a needed band.")
+FLAGS.define(Pcm, Overrides)
 
 
 def _print(notices: list[Notice]) -> None:
@@ -30,12 +29,12 @@ def _print(notices: list[Notice]) -> None:
 
 def main(arguments: list[str]) -> None:
     options.no_arguments(arguments)
-    overrides, model = options.read(Overrides()), options.required(_MODEL)
+    overrides, model = FLAGS.read(Overrides()), FLAGS.required(_MODEL)
     detector = Detector.load(model, overrides, allow_low_rate=_LOW_RATE.value)
     detector.check_live()
     if sys.stdin.isatty():
         raise SedError("standard input is a terminal; pipe audio in from arecord or ffmpeg")
-    rate, blocks = read_pcm(sys.stdin.buffer, options.read(Pcm()))  # type: ignore[arg-type]
+    rate, blocks = read_pcm(sys.stdin.buffer, FLAGS.read(Pcm()))  # type: ignore[arg-type]
     stream = detector.stream(rate)
     logging.getLogger(__name__).info("Listening, up to %.1f s behind.", stream.delay_seconds)
     with contextlib.suppress(KeyboardInterrupt):  # The usual way to stop a recorder.

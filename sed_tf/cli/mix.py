@@ -6,20 +6,19 @@ and splits.tsv. Levels are RMS in dB of full scale.
 
 from pathlib import Path
 
-from absl import flags
-
 from data_prep.mixtures.settings import MixSettings
 from sed_tf.cli import options
 
-CLIPS = flags.DEFINE_string("clips", None, "A folder with a subfolder per class, or a clip table.")
-OUT = flags.DEFINE_string("out", None, "The folder for the corpus.")
-options.define(MixSettings)
+FLAGS = options.Flags()
+CLIPS = FLAGS.string("clips", None, "A folder with a subfolder per class, or a clip table.")
+OUT = FLAGS.string("out", None, "The folder for the corpus.")
+FLAGS.define(MixSettings)
 
 
 def main(arguments: list[str]) -> None:
     options.no_arguments(arguments)
-    clips, out = Path(options.required(CLIPS)), Path(options.required(OUT))
-    settings = options.read(MixSettings())
+    clips, out = Path(FLAGS.required(CLIPS)), Path(FLAGS.required(OUT))
+    settings = FLAGS.read(MixSettings())
     from data_prep.mixtures import mix
 
     mix(clips, out, settings)

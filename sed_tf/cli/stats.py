@@ -5,16 +5,15 @@ Gives each split's duration, events, active time, label cardinality and density,
 
 import json
 
-from absl import flags
-
 from sed_tf.cli import options
 from sed_tf.datasets.stats import corpus_stats, format_stats
 
-_FEATURES = flags.DEFINE_string("features", None, "The folder that sed-tf features wrote.")
-_JSON = flags.DEFINE_boolean("json", False, "Print one JSON object.")
+FLAGS = options.Flags()
+_FEATURES = FLAGS.string("features", None, "The folder that sed-tf features wrote.")
+_JSON = FLAGS.boolean("json", False, "Print one JSON object.")
 
 
 def main(arguments: list[str]) -> None:
     options.no_arguments(arguments)
-    stats = corpus_stats(options.required(_FEATURES))
+    stats = corpus_stats(FLAGS.required(_FEATURES))
     print(json.dumps(stats) if _JSON.value else format_stats(stats))

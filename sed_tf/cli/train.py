@@ -3,14 +3,13 @@
 Trains a model. Run the same command again to carry on after a stop. Flags change the preset.
 """
 
-from absl import flags
-
 from sed_tf.cli import options, recipe_flags
 
-_FEATURES = flags.DEFINE_string("features", None, "The folder that sed-tf features wrote.")
-_OUT = flags.DEFINE_string("out", None, "The folder to write the model into.")
-_INIT_FROM = flags.DEFINE_string("init_from", None, "A model to fine-tune; its network is kept.")
-recipe_flags.define()
+FLAGS = options.Flags()
+_FEATURES = FLAGS.string("features", None, "The folder that sed-tf features wrote.")
+_OUT = FLAGS.string("out", None, "The folder to write the model into.")
+_INIT_FROM = FLAGS.string("init_from", None, "A model to fine-tune; its network is kept.")
+recipe_flags.define(FLAGS)
 
 
 def main(arguments: list[str]) -> None:
@@ -18,7 +17,9 @@ def main(arguments: list[str]) -> None:
     from sed_tf.models.model import Model
     from sed_tf.training.run import train
 
-    features, out = options.required(_FEATURES), options.required(_OUT)
-    recipe = recipe_flags.read(Model.load(_INIT_FROM.value).recipe if _INIT_FROM.value else None)
+    features, out = FLAGS.required(_FEATURES), FLAGS.required(_OUT)
+    recipe = recipe_flags.read(
+        FLAGS, Model.load(_INIT_FROM.value).recipe if _INIT_FROM.value else None
+    )
     train(features, out, recipe, _INIT_FROM.value)
     print(out)

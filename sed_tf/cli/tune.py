@@ -4,19 +4,18 @@ Chooses the model's thresholds, smoothing, shortest gap and shortest event again
 split, and stores them in the model. Prints them, with the widths in seconds.
 """
 
-from absl import flags
-
 from sed_tf.cli import options
 from sed_tf.evaluation.tuning import Goal, tune
 
-_MODEL = flags.DEFINE_string("model", None, "The folder that sed-tf train wrote.")
-_FEATURES = flags.DEFINE_string("features", None, "The folder that sed-tf features wrote.")
-options.define(Goal)
+FLAGS = options.Flags()
+_MODEL = FLAGS.string("model", None, "The folder that sed-tf train wrote.")
+_FEATURES = FLAGS.string("features", None, "The folder that sed-tf features wrote.")
+FLAGS.define(Goal)
 
 
 def main(arguments: list[str]) -> None:
     options.no_arguments(arguments)
-    model = tune(options.required(_MODEL), options.required(_FEATURES), options.read(Goal()))
+    model = tune(FLAGS.required(_MODEL), FLAGS.required(_FEATURES), FLAGS.read(Goal()))
     print("class", "threshold", "smooth", "min_gap", "min_event", sep="\t")
     for name, rule in zip(model.classes, model.rules, strict=True):
         widths = rule.smooth_frames, rule.min_gap_frames, rule.min_event_frames
