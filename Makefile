@@ -57,7 +57,7 @@ DEMO_PATHS = PRESET= FEATURES="$(DEMO)-features" MODEL="$(DEMO)-model" \
 
 demo-corpus: install
 	@test -f "$(DEMO)/splits.tsv" || { \
-		"$(BIN)/python" -m sed_tf.cli.demo_sounds --out="$(DEMO)-clips" && \
+		"$(BIN)/python" -m data_prep.demo_sounds --out="$(DEMO)-clips" && \
 		$(SED) mix --clips="$(DEMO)-clips" --out="$(DEMO)" --minutes=20 --recording_seconds=20 \
 			--polyphony=1.3 --noise_db=-42 --min_gap_seconds=0.2; }
 

@@ -1,9 +1,11 @@
-"""Synthetic sounds for the demo corpus.
+"""Usage: python -m data_prep.demo_sounds --out=DIR [--clips_per_class=N] [--seed=N]
 
-Pitch, rhythm, timbre and length vary from clip to clip, and each sound starts and stops sharply.
+Write synthetic sounds, a folder per class, for sed-tf mix. Pitch, rhythm, timbre and length vary
+from clip to clip, and each sound starts and stops sharply.
 """
 
 import dataclasses
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import numpy as np
 from numpy.random import Generator
 
 from data_prep.mixtures.rendering import write_wav
+from sed_tf.errors import SedError
 from sed_tf.settings import Settings, setting
 from sed_tf.storage.folders import claim
 
@@ -105,3 +108,30 @@ def write_demo_sounds(out: Path, settings: DemoSettings = _DEFAULTS) -> None:
                 samples = sound(t, random) * np.minimum(np.minimum(t, t[::-1]) / 0.005, 1)
                 samples = np.pad(0.5 * samples / np.abs(samples).max(), SAMPLE_RATE // 10)
                 write_wav(out / name / f"{name}_{index:04d}.wav", samples, SAMPLE_RATE)
+
+
+def _main() -> None:
+    from absl import app, flags
+
+    out = flags.DEFINE_string("out", None, "The folder for the clips.", required=True)
+    given = {
+        field.name: flags.DEFINE_integer(
+            field.name, getattr(_DEFAULTS, field.name), field.metadata["help"]
+        )
+        for field in dataclasses.fields(DemoSettings)
+    }
+
+    def main(arguments: list[str]) -> None:
+        if arguments[1:]:
+            sys.exit(f"error: unexpected argument {arguments[1]!r}; write flags as --name=value")
+        try:
+            settings = DemoSettings(**{name: flag.value for name, flag in given.items()})
+            write_demo_sounds(Path(out.value), settings)
+        except (SedError, OSError) as error:
+            sys.exit(f"error: {error}")
+
+    app.run(main)
+
+
+if __name__ == "__main__":
+    _main()
