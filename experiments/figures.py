@@ -13,6 +13,7 @@ from experiments.runs import Run, history
 from sed_tf import Detector, audio
 from sed_tf.datasets.stats import corpus_stats
 from sed_tf.events import to_roll
+from sed_tf.models.windows import predict_many
 
 mpl.rcParams.update(
     {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
@@ -85,8 +86,8 @@ def outputs(run: Run) -> Figure:
     log_mel = np.concatenate(
         [*run.features.blocks(segment.recording, segment.start, segment.start + frames)]
     )
-    raw = np.concatenate([*detector.from_frames([log_mel])])
-    found = to_roll(detector.events([raw], lambda: frames * hop), classes, frames, hop)
+    (raw,) = predict_many(detector.predict, run.model.recipe.windows, [log_mel])
+    found = to_roll(detector.decode(raw), classes, frames, hop)
     wanted = segment.recording.roll(classes, segment.start, frames, hop)
     colours = {"cmap": ListedColormap([*_OUTCOMES.values()]), "vmin": 0, "vmax": 3}
     panels: list[tuple[str, np.ndarray, dict]] = [

@@ -11,7 +11,8 @@ import sys
 from sed_tf.audio.pcm import Pcm, read_pcm
 from sed_tf.cli import options
 from sed_tf.errors import SedError
-from sed_tf.inference.detector import Detector, Notice
+from sed_tf.inference.detector import Detector
+from sed_tf.inference.stream import Notice
 from sed_tf.models.decoding import Overrides
 
 FLAGS = options.Flags()

@@ -1,13 +1,13 @@
 """Running a model on labelled audio, with exactly the events that `detect` would give."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from sed_tf import audio as audio_files
 from sed_tf.datasets.records import Features, Recording, Segment, segments_of
-from sed_tf.events import Timeline, frame_count, within
+from sed_tf.events import Timeline, within
 from sed_tf.inference.detector import Detector
 from sed_tf.labels.audio_corpus import Corpus
 from sed_tf.metrics import Scored
@@ -22,17 +22,19 @@ class Prediction(NamedTuple):
     seen: bool
 
 
-def copy_ranges(
-    blocks: Iterable[np.ndarray], ranges: Sequence[tuple[int, int]], kept: list[list[np.ndarray]]
-) -> Iterator[np.ndarray]:
-    """Pass blocks on, and copy the frames in each range: a night may hold minutes of labels."""
-    position = 0
-    for block in blocks:
-        for (start, stop), pieces in zip(ranges, kept, strict=True):
+class RangeCopier:
+    """Copies the rows in each range from blocks that come in order: a night may hold few labels."""
+
+    def __init__(self, ranges: Sequence[tuple[int, int]]) -> None:
+        self._ranges, self._position = ranges, 0
+        self.kept: list[list[np.ndarray]] = [[] for _ in ranges]
+
+    def add(self, block: np.ndarray) -> None:
+        position = self._position
+        for (start, stop), pieces in zip(self._ranges, self.kept, strict=True):
             if start < position + len(block) and stop > position:
                 pieces.append(block[max(start - position, 0) : stop - position].copy())
-        position += len(block)
-        yield block
+        self._position += len(block)
 
 
 def _predictions(
@@ -64,12 +66,11 @@ def predict_features(detector: Detector, features: Features, split: str) -> list
 
     def work(name: str) -> list[Prediction]:
         segments = by_name[name]
-        recording, kept = segments[0].recording, [list[np.ndarray]() for _ in segments]
-        blocks = detector.from_frames(features.blocks(recording))
-        blocks = copy_ranges(blocks, [segment[1:] for segment in segments], kept)
-        return _predictions(
-            detector, segments, detector.events(blocks, lambda: recording.duration), kept
+        copier = RangeCopier([segment[1:] for segment in segments])
+        found = detector.analyze_stored(
+            features, segments[0].recording, on_probabilities=copier.add
         )
+        return _predictions(detector, segments, found.events, copier.kept)
 
     return [
         item for _, items in workers.each(work, by_name, None, None, "scoring") for item in items
@@ -91,14 +92,13 @@ def predict_audio(detector: Detector, corpus: Corpus) -> list[Prediction]:
 
     def work(name: str) -> list[Prediction]:
         fingerprint = audio_files.Fingerprint()
-        blocks, duration = detector.run(corpus.paths[name], counter=fingerprint)
         # The true length is known only at the end, so the ranges are first left open.
-        ranges = [(s.start, s.stop + 1) for s in segments(name, "", 1e12, 1 << 62)]
-        kept: list[list[np.ndarray]] = [[] for _ in ranges]
-        events = detector.events(copy_ranges(blocks, ranges, kept), duration)
-        frames = frame_count(duration(), detector.hop_seconds)
-        final = segments(name, fingerprint.hex, duration(), frames)
-        return _predictions(detector, final, events, kept[: len(final)])
+        copier = RangeCopier([(s.start, s.stop + 1) for s in segments(name, "", 1e12, 1 << 62)])
+        found = detector.analyze(
+            corpus.paths[name], on_samples=fingerprint.add, on_probabilities=copier.add
+        )
+        final = segments(name, fingerprint.hex, found.duration, found.frames)
+        return _predictions(detector, final, found.events, copier.kept[: len(final)])
 
     results = workers.each(work, corpus.infos, corpus.failures, None, "scoring")
     return [item for _, items in results for item in items]

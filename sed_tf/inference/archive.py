@@ -8,11 +8,9 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any
-
-import numpy as np
 
 from sed_tf import audio, storage
 from sed_tf.errors import SedError
@@ -121,19 +119,15 @@ class _Job:
 
     def __call__(self, name: str) -> tuple[str, list[Event]]:
         key, detector = self.key(name), self.detector
-        blocks, duration = detector.run(self.paths[name])
-        if self.folder:
-            blocks = self._written(self._table(self.folder, name), blocks)
-        return key, detector.events(blocks, duration)
+        if not self.folder:
+            return key, detector.detect(self.paths[name])
+        from sed_tf.metrics import SedScoresWriter
 
-    def _written(self, path: Path, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        from sed_tf.metrics import writing_sed_scores
-
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with folders.replacing(path) as file:
-            yield from writing_sed_scores(
-                file, blocks, self.detector.classes, self.detector.hop_seconds
-            )
+        table = self._table(self.folder, name)
+        table.parent.mkdir(parents=True, exist_ok=True)
+        with folders.replacing(table) as file:
+            writer = SedScoresWriter(file, detector.classes, detector.hop_seconds)
+            return key, detector.analyze(self.paths[name], on_probabilities=writer.write).events
 
 
 def _detector(

@@ -1,63 +1,40 @@
-"""The one inference engine: samples to frames to probabilities to events, a block at a time."""
+"""`Detector`: a model that is ready to find events in files, arrays and live audio."""
 
 import functools
 import logging
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from sed_tf import audio as audio_files
-from sed_tf import storage
-from sed_tf.audio.frontend import LogMel, LogMelStream, audible
-from sed_tf.errors import SedError
+from sed_tf.audio.frontend import LogMel
+from sed_tf.datasets.records import Features, Recording
+from sed_tf.errors import AudioError, SettingError
 from sed_tf.events import Event
 from sed_tf.inference import onnx_network
-from sed_tf.models.decoding import DecodeStream, Overrides, Run, decode, delay_frames
+from sed_tf.inference.probabilities import stored_probabilities
+from sed_tf.inference.sources import Audio, open_source
+from sed_tf.inference.stream import EventStream, Listener, Notice, Stream
+from sed_tf.models.decoding import Overrides
 from sed_tf.models.model import Model
-from sed_tf.models.windows import Predict, WindowStream, predict_blocks
+from sed_tf.models.windows import Floats, Predict
 from sed_tf.parallel.workers import cores
 
 log = logging.getLogger(__name__)
-Audio = str | Path | np.ndarray
 ENGINES = ("onnx", "keras")
 _BATCH_FRAMES = {"onnx": 2048, "keras": 32768}
 
 
-def _channels(samples: np.ndarray) -> int:
-    if samples.ndim not in (1, 2) or not (
-        samples.dtype.kind == "f" or samples.dtype.name in ("uint8", "int16", "int32")
-    ):
-        raise SedError(
-            f"the array is {samples.dtype} {list(samples.shape)}; "
-            "give floats, int16 or int32, as [samples] or [samples, channels]"
-        )
-    return (
-        min(size for size in samples.shape if size)
-        if samples.ndim == 2 and any(samples.shape)
-        else 1
-    )
+class Analysis(NamedTuple):
+    """What was found in one recording: its events in order of onset, and its true length."""
 
-
-def _source(
-    audio: Audio, rate: int | None
-) -> tuple[object, int, Callable[[], Iterable[np.ndarray]]]:
-    """A name for messages, the sample rate, and a function that reads mono blocks."""
-    if not isinstance(audio, np.ndarray | list):
-        path = storage.as_path(audio)
-        info = audio_files.probe(path)
-        audio_files.note_truncated(path, info)
-        return path, info.sample_rate, lambda: audio_files.read_blocks(path, info)
-    if rate is None:
-        raise SedError("an array has no sample rate of its own; give sample_rate")
-    samples, size = np.asarray(audio), audio_files.BLOCK_SAMPLES
-    audio_files.check_shape("the array", rate, channels := _channels(samples))
-    if samples.ndim == 2 and samples.shape[1] != channels:
-        samples = samples.T  # librosa and PyTorch put the channels first.
-    starts = range(0, len(samples), size)
-    return "the array", rate, lambda: (audio_files.to_mono(samples[i : i + size]) for i in starts)
+    events: list[Event]
+    duration: float
+    frames: int
+    sample_rate: int
 
 
 def gpu_present() -> bool:
@@ -72,23 +49,29 @@ def gpu_present() -> bool:
 class Detector:
     """A model that is ready to detect. Threads may share one.
 
-    The `onnx` engine starts at once on a CPU; `keras` uses a GPU if there is one.
+    Args:
+        model: A `Model`, or its folder.
+        overrides: Changes to the model's decoding rules.
+        engine: `onnx` starts at once on a CPU; `keras` uses a GPU if there is one.
+        allow_low_rate: Accept audio that lacks a band which the model relies on.
+        threads: Threads that ONNX Runtime uses for each recording, if not one a core.
     """
 
     def __init__(
         self,
-        model: Model,
+        model: Model | str | Path,
         overrides: Overrides = Overrides(),
         engine: str = "onnx",
         allow_low_rate: bool = False,
         threads: int | None = None,
     ) -> None:
         if engine not in ENGINES:
-            raise SedError(f"no engine is named {engine!r}; choose from {', '.join(ENGINES)}")
-        self.model, self.classes = model, model.classes
-        self.hop_seconds = model.front_end.hop_seconds
+            raise SettingError(f"no engine is named {engine!r}; choose from {', '.join(ENGINES)}")
+        self.model = model = model if isinstance(model, Model) else Model.load(model)
+        self.classes, self.hop_seconds = model.classes, model.front_end.hop_seconds
         self.rules = overrides.apply(model.rules, model.classes, self.hop_seconds)
         self.log_mel = LogMel(model.front_end, model.filterbank())
+        self.batch_frames = _BATCH_FRAMES[engine]
         self._engine, self._allow_low_rate, self._threads = engine, allow_low_rate, threads
         self._graph = model.graph()  # Workers on a cluster may not reach the folder.
         self._noted_rates: set[int] = set()
@@ -98,15 +81,17 @@ class Detector:
     @classmethod
     def load(
         cls,
-        folder: str | Path,
+        folder: Model | str | Path,
         overrides: Overrides = Overrides(),
         engine: str = "onnx",
         allow_low_rate: bool = False,
     ) -> "Detector":
-        return cls(Model.load(folder), overrides, engine, allow_low_rate)
+        """The detector for a model's folder."""
+        return cls(folder, overrides, engine, allow_low_rate)
 
     @functools.cached_property
     def predict(self) -> Predict:
+        """The network: log-mels [windows, frames, bands] to [windows, frames, classes]."""
         if self._engine == "onnx":
             return onnx_network.predictor(self._graph, self._threads or cores())
         from sed_tf.networks import backend
@@ -115,67 +100,80 @@ class Detector:
 
     def detect(self, audio: Audio, sample_rate: int | None = None) -> list[Event]:
         """The events in a file, or in an array with its sample rate, in order of onset."""
-        blocks, duration = self.run(audio, sample_rate)
-        return self.events(blocks, duration)
+        return self.analyze(audio, sample_rate).events
 
-    def probabilities(self, audio: Audio, sample_rate: int | None = None) -> np.ndarray:
+    def probabilities(self, audio: Audio, sample_rate: int | None = None) -> Floats:
         """[frames, classes]. Frame `i` covers the `hop_seconds` from `i * hop_seconds`."""
-        empty = np.zeros((0, len(self.classes)), np.float32)
-        return np.concatenate([empty, *self.run(audio, sample_rate)[0]])
+        blocks = [np.zeros((0, len(self.classes)), np.float32)]
+        self.analyze(audio, sample_rate, on_probabilities=blocks.append)
+        return np.concatenate(blocks)
 
-    def stream(self, sample_rate: int, channels: int = 1) -> "Stream":
-        """Start on live audio."""
+    def stream(self, sample_rate: int, channels: int = 1) -> Stream:
+        """Start on live audio. The events that end are those that `detect` would find."""
+        self.check_live()
         return Stream(self, sample_rate, channels)
 
-    def run(
+    def analyze(
         self,
         audio: Audio,
         sample_rate: int | None = None,
-        counter: audio_files.Counter | None = None,
-    ) -> tuple[Iterator[np.ndarray], Callable[[], float]]:
-        """Blocks of probabilities, and a function that gives the duration once they are used up."""
-        where, rate, read = _source(audio, sample_rate)
-        self.check_rate(where, rate)
-        counter = counter or audio_files.Counter()
-        frames = self.log_mel.frames(read, rate, where, counter)
-        return self.from_frames(self._noting_quiet(frames, where)), lambda: counter.samples / rate
+        *,
+        on_samples: Listener | None = None,
+        on_probabilities: Listener | None = None,
+    ) -> Analysis:
+        """Run a whole recording through the engine, in memory that does not grow with it.
 
-    def _noting_quiet(self, blocks: Iterable[np.ndarray], where: object) -> Iterator[np.ndarray]:
-        loudest = silence = audible(self.model.front_end.silence)
-        for block in blocks:
-            if loudest <= self.model.min_level:
-                loudest = float(block.max(initial=loudest))
-            yield block
-        if silence + 1e-3 < loudest <= self.model.min_level:
-            log.warning("warning: %s is far quieter than any sound that the model knows", where)
+        `on_samples` is called with each block of mono [samples] at the recording's own rate, and
+        `on_probabilities` with each block of [frames, classes].
+        """
+        source = open_source(audio, sample_rate)
+        stream = Stream(self, source.sample_rate, 1, source.name, False, on_probabilities)
+        peak = audio_files.peak(source.blocks()) if self.model.front_end.peak_normalize else 0
+        notices: list[Notice] = []
+        for block in source.blocks():
+            if on_samples:
+                on_samples(block)
+            notices += stream.push(block / np.float32(peak) if peak else block)
+        events = self._by_onset(notices + stream.close())
+        return Analysis(events, stream.seconds, stream.frames, source.sample_rate)
 
-    def from_frames(self, frames: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        """Blocks of probabilities for a recording's blocks of log-mels."""
-        windows = self.model.recipe.windows
-        batch = max(_BATCH_FRAMES[self._engine] // windows.window_frames, 1)
-        return predict_blocks(self.predict, windows, frames, batch)
+    def analyze_stored(
+        self, features: Features, recording: Recording, *, on_probabilities: Listener | None = None
+    ) -> Analysis:
+        """As `analyze`, for a recording whose features are stored."""
+        stream = EventStream(self, False, on_probabilities)
+        events = self._decode(
+            stream, stored_probabilities(self, features, recording), recording.duration
+        )
+        return Analysis(events, recording.duration, stream.frames, features.front_end.sample_rate)
 
-    def events(self, blocks: Iterable[np.ndarray], duration: Callable[[], float]) -> list[Event]:
-        runs = decode(blocks, self.rules)
-        end = duration()
-        return [self.event(run, end) for run in runs]
+    def decode(self, probabilities: Floats, duration: float | None = None) -> list[Event]:
+        """The events in probabilities [frames, classes], cut off at `duration` seconds."""
+        seconds = len(probabilities) * self.hop_seconds if duration is None else duration
+        return self._decode(EventStream(self, live=False), [probabilities], seconds)
 
-    def event(self, run: Run, duration: float) -> Event:
-        """A run in seconds, rounded as the tables write it."""
-        offset = duration if run.stop is None else min(run.stop * self.hop_seconds, duration)
-        onset = round(run.start * self.hop_seconds, 6)
-        return Event(onset, round(offset, 6), self.classes[run.column], round(run.confidence, 3))
+    def _decode(self, stream: EventStream, blocks: Iterable[Floats], seconds: float) -> list[Event]:
+        notices = [notice for block in blocks for notice in stream.push(block, seconds)]
+        nothing = np.zeros((0, len(self.classes)), np.float32)
+        return self._by_onset(notices + stream.push(nothing, seconds, last=True))
+
+    def _by_onset(self, notices: list[Notice]) -> list[Event]:
+        column = {name: index for index, name in enumerate(self.classes)}
+        events = (notice.event for notice in notices)
+        return sorted(events, key=lambda event: (event.onset, event.offset, column[event.label]))
 
     def check_live(self) -> None:
+        """Refuse a model that needs the whole recording before it can start."""
         if self.model.front_end.peak_normalize:
-            raise SedError(
+            raise SettingError(
                 f"{self.model.folder}: normalises by the peak of the whole recording, so it cannot "
                 "listen live; use sed-tf detect, or a model of the default preset"
             )
 
     def check_rate(self, where: object, rate: int) -> None:
+        """Refuse a sample rate that lacks bands which the model needs, or say what it costs."""
         if (lack := self.model.lack(rate)) and not self._allow_low_rate:
-            raise SedError(f"{where}: {lack}, or detect with --allow_low_rate")
+            raise AudioError(f"{where}: {lack}, or detect with --allow_low_rate")
         front_end = self.model.front_end
         bands = front_end.bands_within(rate)
         if bands < front_end.mel_bands and rate not in self._noted_rates:
@@ -185,62 +183,3 @@ class Detector:
             )
             if lost := [name for name, needed in self.model.class_bands.items() if needed > bands]:
                 log.warning("warning: at that rate the model will mostly miss %s", ", ".join(lost))
-
-
-class Notice(NamedTuple):
-    """`kind` is "start" or "end". At its start, an event's offset is the time heard so far."""
-
-    kind: str
-    event: Event
-
-
-class Stream:
-    """Live detection. The events that end are those that `detect` finds in the same audio."""
-
-    def __init__(self, detector: Detector, sample_rate: int, channels: int) -> None:
-        model = detector.model
-        detector.check_live()
-        audio_files.check_shape("the stream", sample_rate, channels)
-        detector.check_rate("the stream", sample_rate)
-        self._detector, self._rate, self._samples, self._closed = detector, sample_rate, 0, False
-        self._frames = LogMelStream(detector.log_mel, sample_rate, "the stream")
-        self._windows = WindowStream(detector.predict, model.recipe.windows)
-        self._decoder = DecodeStream(detector.rules, announce=True)
-        self._channels = channels
-        lag = delay_frames(detector.rules)
-        self.delay_seconds = (model.recipe.windows.window_frames + lag + 1) * detector.hop_seconds
-
-    def push(self, samples: np.ndarray) -> list[Notice]:
-        """Take more samples, and return the starts and ends that are now certain.
-
-        Samples are mono, or [samples, channels] with the channels that the stream was given.
-        """
-        _channels(samples := np.asarray(samples))
-        if (*samples.shape, 1)[1] != self._channels:
-            raise SedError(
-                f"a chunk of {list(samples.shape)} is not [samples, {self._channels}]; "
-                "transpose it, or give Detector.stream its channels"
-            )
-        return self._advance(audio_files.to_mono(samples), last=False)
-
-    def close(self) -> list[Notice]:
-        """End the audio, and with it any events that are still on."""
-        return [] if self._closed else self._advance(np.zeros(0, np.float32), last=True)
-
-    def _advance(self, samples: np.ndarray, last: bool) -> list[Notice]:
-        if self._closed:
-            raise SedError("the stream is closed; start another with Detector.stream")
-        self._samples, self._closed = self._samples + len(samples), last
-        blocks = list(self._windows.push(self._frames.push(samples, last), last))
-        if not blocks and not last:
-            return []
-        empty = np.zeros((0, len(self._detector.classes)), np.float32)
-        runs = self._decoder.push(np.concatenate([empty, *blocks]), last)
-        runs.sort(key=lambda run: run.start if run.stop is None else run.stop)
-        return [
-            Notice(
-                "end" if run.stop else "start",
-                self._detector.event(run, self._samples / self._rate),
-            )
-            for run in runs
-        ]

@@ -5,7 +5,7 @@ Scores are fractions, and None where they are undefined. docs/metrics.md defines
 
 from sed_tf.metrics.inputs import Scored, ScoreOptions
 from sed_tf.metrics.matching import count_hits
-from sed_tf.metrics.probabilities import precision_recall_curves, writing_sed_scores
+from sed_tf.metrics.probabilities import SedScoresWriter, precision_recall_curves
 from sed_tf.metrics.scores import error_reduction, score
 from sed_tf.metrics.text import format_scores
 
@@ -17,5 +17,5 @@ __all__ = [
     "format_scores",
     "precision_recall_curves",
     "score",
-    "writing_sed_scores",
+    "SedScoresWriter",
 ]

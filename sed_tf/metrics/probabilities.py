@@ -5,7 +5,7 @@ mean, over a class's reference frames, of the precision at each one's probabilit
 """
 
 import csv
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import IO
 
 import numpy as np
@@ -92,15 +92,18 @@ def precision_recall_curves(
     return curves
 
 
-def writing_sed_scores(
-    file: IO[str], blocks: Iterable[np.ndarray], classes: Sequence[str], hop_seconds: float
-) -> Iterator[np.ndarray]:
-    """Pass on a recording's blocks of probabilities, writing them as sed_scores_eval reads them."""
-    # Nine digits bring every float32 back unchanged, so no ties are made.
-    formats, start = ["%.6f"] * 2 + ["%.9g"] * len(classes), 0
-    csv.writer(file, delimiter="\t", lineterminator="\n").writerow(["onset", "offset", *classes])
-    for block in blocks:
-        edges = np.arange(start, start + len(block) + 1) * hop_seconds
-        np.savetxt(file, np.column_stack([edges[:-1], edges[1:], block]), formats, "\t")
-        start += len(block)
-        yield block
+class SedScoresWriter:
+    """Writes a recording's probabilities as a table that sed_scores_eval reads."""
+
+    def __init__(self, file: IO[str], classes: Sequence[str], hop_seconds: float) -> None:
+        self._file, self._hop_seconds, self._frames = file, hop_seconds, 0
+        # Nine digits bring every float32 back unchanged, so no ties are made.
+        self._formats = ["%.6f"] * 2 + ["%.9g"] * len(classes)
+        header = ["onset", "offset", *classes]
+        csv.writer(file, delimiter="\t", lineterminator="\n").writerow(header)
+
+    def write(self, block: np.ndarray) -> None:
+        """Add the next probabilities [frames, classes]."""
+        edges = np.arange(self._frames, self._frames + len(block) + 1) * self._hop_seconds
+        np.savetxt(self._file, np.column_stack([edges[:-1], edges[1:], block]), self._formats, "\t")
+        self._frames += len(block)

@@ -6,7 +6,7 @@ not depend on how a recording was cut into blocks.
 
 import dataclasses
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from sed_tf.events import frame_count
 from sed_tf.settings import Settings, setting
 
 LEVELS = 1 << 14
+_BLOCK_VALUES = 1 << 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,12 +48,20 @@ class Overrides(Settings):
     threshold: float | None = setting(
         None, "Threshold for all classes, in place of the model's.", low=0.001, high=1
     )
-    class_thresholds: tuple[str, ...] = setting((), "Thresholds by class, as dog=0.3,cat=0.6.")
+    class_thresholds: tuple[str, ...] | Mapping[str, float] = setting(
+        (), "Thresholds by class, as dog=0.3,cat=0.6."
+    )
     smooth_seconds: float | None = setting(None, "Smoothing width.", low=0, high=60)
     min_gap_seconds: float | None = setting(None, "Close gaps shorter than this.", low=0, high=3600)
     min_event_seconds: float | None = setting(
         None, "Drop events shorter than this.", low=0, high=3600
     )
+
+    def __post_init__(self) -> None:
+        if isinstance(self.class_thresholds, Mapping):
+            entries = tuple(f"{name}={value}" for name, value in self.class_thresholds.items())
+            object.__setattr__(self, "class_thresholds", entries)
+        super().__post_init__()
 
     def apply(self, rules: Sequence[Rule], classes: Sequence[str], hop: float) -> list[Rule]:
         changes: dict = {} if self.threshold is None else {"threshold": self.threshold}
@@ -124,11 +133,15 @@ def close_gaps(runs: np.ndarray, min_gap: int) -> np.ndarray:
 class DecodeStream:
     """Decodes one recording's probabilities as they arrive.
 
-    An event's confidence is the mean probability of those of its frames that were on.
+    An event's confidence is the mean probability of those of its frames that were on. A `live`
+    stream answers at once, and also announces starts; any other gathers long blocks, as the work
+    for each class is cheap only on those.
     """
 
-    def __init__(self, rules: Sequence[Rule], announce: bool = False) -> None:
-        self._rules, self._announce = rules, announce
+    def __init__(self, rules: Sequence[Rule], live: bool = False) -> None:
+        self._rules, self._live = rules, live
+        self._gathered: list[np.ndarray] = []
+        self._gathered_size = 0
         self._margin = max(rule.smooth_frames for rule in rules) // 2
         self._lowest = np.array([rule.level for rule in rules])
         self._pending: np.ndarray | None = None  # [classes, frames]
@@ -138,8 +151,14 @@ class DecodeStream:
         self._announced: dict[int, int] = {}
 
     def push(self, probabilities: np.ndarray, last: bool = False) -> list[Run]:
-        """The events that have now ended and, if announcing, those that have surely started."""
-        levels, margin = to_levels(probabilities).T, self._margin
+        """The events that have now ended and, if live, those that have surely started."""
+        if len(probabilities) or last:
+            self._gathered.append(probabilities)
+            self._gathered_size += probabilities.size
+        if not last and self._gathered_size < (1 if self._live else _BLOCK_VALUES):
+            return []
+        levels, margin = to_levels(np.concatenate(self._gathered)).T, self._margin
+        self._gathered, self._gathered_size = [], 0
         if self._pending is None:
             if not levels.size:
                 return []
@@ -172,7 +191,7 @@ class DecodeStream:
                 self._open[column] = np.array(row)
             if stop - start < rule.min_event_frames:
                 continue
-            if self._announce and self._announced.get(column) != start:
+            if self._live and self._announced.get(column) != start:
                 self._announced[column] = start
                 yield Run(start, None, column, total / count / LEVELS)
             if ended:
@@ -181,11 +200,6 @@ class DecodeStream:
 
 def decode(blocks: Iterable[np.ndarray], rules: Sequence[Rule]) -> list[Run]:
     """All the events in a recording's blocks of probabilities, in order of onset."""
-    stream, found, batch, size = DecodeStream(rules), [], [np.zeros((0, len(rules)), "f4")], 0
-    for block in blocks:
-        batch.append(block)
-        size += block.size
-        if size > 1 << 20:  # Work per class is cheap only on long blocks.
-            found += stream.push(np.concatenate(batch))
-            batch, size = batch[:1], 0
-    return sorted(found + stream.push(np.concatenate(batch), last=True))
+    stream = DecodeStream(rules)
+    found = [run for block in blocks for run in stream.push(block)]
+    return sorted(found + stream.push(np.zeros((0, len(rules)), np.float32), last=True))

@@ -6,14 +6,17 @@ they overlap. The last is the first to reach the end, and is filled by mirroring
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sed_tf.errors import SedError
+from sed_tf.errors import SettingError
 from sed_tf.settings import Settings, setting
 
+Floats = NDArray[np.float32]
 # Log-mels [windows, frames, bands] to probabilities [windows, frames, classes].
-Predict = Callable[[np.ndarray], np.ndarray]
+Predict = Callable[[Floats], Floats]
 EDGE_FRAMES = 2  # These lack the context of the FNN, so they get no weight in an overlap.
 
 
@@ -27,7 +30,7 @@ class Windows(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         if 0 < self.overlap_frames < 6 or 2 * self.overlap_frames > self.window_frames:
-            raise SedError("give --overlap_frames as 0, or from 6 to half of --window_frames")
+            raise SettingError("give --overlap_frames as 0, or from 6 to half of --window_frames")
 
     @property
     def stride(self) -> int:
@@ -37,24 +40,24 @@ class Windows(Settings):
         """The windows that a recording of at least one frame takes."""
         return max(-((self.overlap_frames - frames) // self.stride), 1)
 
-    def fade_in(self) -> np.ndarray:
+    def fade_in(self) -> Floats:
         """The later window's share [overlap, 1] of each frame in an overlap."""
         position = np.arange(self.overlap_frames) + 0.5 - EDGE_FRAMES
         share = np.clip(position / (self.overlap_frames - 2 * EDGE_FRAMES), 0, 1)
         return share[:, None].astype(np.float32)
 
 
-def mirror(index, length):  # type: ignore[no-untyped-def]
+def mirror(index: Any, length: Any) -> Any:
     """Fold indices into `range(length)`, back and forth. Takes NumPy arrays or tensors."""
     return (2 * length - 1 - abs(2 * (index % (2 * length)) - 2 * length + 1)) // 2
 
 
-def _cut(frames: np.ndarray, windows: Windows, first: int, stop: int) -> np.ndarray:
+def _cut(frames: Floats, windows: Windows, first: int, stop: int) -> Floats:
     starts, size = windows.stride * np.arange(first, stop)[:, None], windows.window_frames
     return frames[starts + mirror(np.arange(size), np.minimum(len(frames) - starts, size))]
 
 
-def _blend(outputs: np.ndarray, windows: Windows, tail: np.ndarray | None) -> np.ndarray:
+def _blend(outputs: Floats, windows: Windows, tail: Floats | None) -> Floats:
     """Consecutive windows as frames. The last overlap is as the last window alone gives it."""
     overlap = windows.overlap_frames
     heads, tails = outputs[:, : windows.stride].copy(), outputs[:, windows.stride :]
@@ -66,49 +69,40 @@ def _blend(outputs: np.ndarray, windows: Windows, tail: np.ndarray | None) -> np
 class WindowStream:
     """Runs the network over one recording's frames as they arrive, `batch` windows at a time."""
 
-    def __init__(self, predict: Predict, windows: Windows, batch: int = 1) -> None:
+    def __init__(self, predict: Predict, windows: Windows, classes: int, batch: int = 1) -> None:
         self._predict, self._windows, self._batch = predict, windows, batch
-        self._pending: list[np.ndarray] = []
-        self._count = 0
-        self._tail: np.ndarray | None = None
+        self._nothing = np.zeros((0, classes), np.float32)
+        self._pending: list[Floats] = []
+        self._pending_frames = 0
+        self._tail: Floats | None = None  # The last window's outputs for the next overlap.
 
-    def push(self, frames: np.ndarray, last: bool = False) -> Iterator[np.ndarray]:
-        """Blocks of the probabilities that are now final."""
+    def push(self, frames: Floats, last: bool = False) -> Floats:
+        """Take log-mels [frames, bands]; return the probabilities [frames, classes] now final."""
         stride, overlap = self._windows.stride, self._windows.overlap_frames
         self._pending.append(frames)
-        self._count += len(frames)
-        if not last and self._count < self._batch * stride + overlap:
-            return
-        pending, left = np.concatenate(self._pending), self._count
-        count = max(left - overlap, 0) // (stride * self._batch) * self._batch
-        if last and left:
-            count = self._windows.count(left) if self._tail is None or left > overlap else 0
+        self._pending_frames += len(frames)
+        if not last and self._pending_frames < self._batch * stride + overlap:
+            return self._nothing
+        pending, blocks = np.concatenate(self._pending), [self._nothing]
+        count = max(len(pending) - overlap, 0) // (stride * self._batch) * self._batch
+        if last and len(pending) > (0 if self._tail is None else overlap):
+            count = self._windows.count(len(pending))
         for first in range(0, count, self._batch):
             stop = min(first + self._batch, count)
             outputs = self._predict(_cut(pending, self._windows, first, stop))
             blended = _blend(outputs, self._windows, self._tail)
             block, self._tail = np.split(blended, [len(blended) - overlap])
-            yield block[:left]
-            left = max(left - len(block), 0)
+            blocks.append(block)
         if last and self._tail is not None:
-            yield self._tail[:left]
-        self._pending, self._count = [pending[count * stride :]], left
-
-
-def predict_blocks(
-    predict: Predict, windows: Windows, blocks: Iterable[np.ndarray], batch: int
-) -> Iterator[np.ndarray]:
-    """Blocks of probabilities for all the blocks of a recording's frames."""
-    stream, block = WindowStream(predict, windows, batch), None
-    for block in blocks:
-        yield from stream.push(block)
-    if block is not None:
-        yield from stream.push(block[:0], last=True)
+            blocks.append(self._tail)
+        self._pending = [pending[count * stride :]]
+        self._pending_frames = len(self._pending[0])
+        return np.concatenate(blocks)[: len(pending)]
 
 
 def predict_many(
-    predict: Predict, windows: Windows, recordings: Iterable[np.ndarray], batch: int = 64
-) -> Iterator[np.ndarray]:
+    predict: Predict, windows: Windows, recordings: Iterable[Floats], batch: int = 64
+) -> Iterator[Floats]:
     """Probabilities for recordings in memory. Short ones share batches, which Keras needs."""
     lengths, cuts = [], []
     for frames in recordings:

@@ -1,7 +1,6 @@
 """Excerpts of recordings as small MP3s that people can hear."""
 
 import base64
-import collections
 import io
 import math
 from collections.abc import Iterator, Sequence
@@ -14,7 +13,7 @@ import soxr
 
 from sed_tf import audio
 from sed_tf.audio.frontend import FrontEnd
-from sed_tf.evaluation.predictions import copy_ranges
+from sed_tf.evaluation.predictions import RangeCopier
 from sed_tf.spans import Span
 
 _MP3_RATES = (16000, 22050, 32000, 44100, 48000)
@@ -23,11 +22,11 @@ _MP3_RATES = (16000, 22050, 32000, 44100, 48000)
 def cut(path: Path, info: audio.AudioInfo, spans: Sequence[Span]) -> Iterator[np.ndarray]:
     """The mono samples of each span."""
     ranges = [(round(a * info.sample_rate), round(b * info.sample_rate)) for a, b in spans]
-    kept: list[list[np.ndarray]] = [[] for _ in ranges]
+    copier = RangeCopier(ranges)
     if info.use_pyav:  # These files are read from the start, so one pass serves all spans.
-        blocks = audio.read_blocks(path, info, 0, max(stop for _, stop in ranges))
-        collections.deque(copy_ranges(blocks, ranges, kept), 0)
-    for (start, stop), pieces in zip(ranges, kept, strict=True):
+        for block in audio.read_blocks(path, info, 0, max(stop for _, stop in ranges)):
+            copier.add(block)
+    for (start, stop), pieces in zip(ranges, copier.kept, strict=True):
         read = pieces if info.use_pyav else audio.read_blocks(path, info, start, stop)
         samples = np.concatenate([np.zeros(0, np.float32), *read])
         yield np.pad(samples, (0, max(stop - start, 1) - len(samples)))

@@ -94,7 +94,7 @@ def test_the_saved_model_equals_the_engine_without_this_package(trained, tmp_pat
         assert served["class_names"].astype(str).tolist() == detector.classes
         assert served["hop_seconds"] == detector.hop_seconds
         # Decoding is compared on the same probabilities, as random weights hover at the threshold.
-        expected = detector.events([served["probabilities"]], lambda w=wave: len(w) / 8000)
+        expected = detector.decode(served["probabilities"], len(wave) / 8000)
         assert len(expected) > 10 or len(wave) < len(WAVE)
         assert served["event_labels"].astype(str).tolist() == [event.label for event in expected]
         found = np.column_stack(

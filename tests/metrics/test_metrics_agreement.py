@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 from sed_tf.events import Event, join_overlaps, to_roll
-from sed_tf.metrics import Scored, ScoreOptions, count_hits, psds, score, writing_sed_scores
+from sed_tf.metrics import Scored, ScoreOptions, SedScoresWriter, count_hits, psds, score
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 CLASSES = ["a", "b", "c"]
@@ -85,7 +85,9 @@ def test_psds_agrees_with_sed_scores_eval(seed, tmp_path, monkeypatch):
         values = (1 / (1 + np.exp(-logits))).round(2 if seed % 4 else 7).astype(np.float32)
         items.append(Scored(f"r{index}", duration, reference, [], "", values))
         with (tmp_path / f"r{index}.tsv").open("w") as file:
-            list(writing_sed_scores(file, np.array_split(values, 3), CLASSES, hop))
+            writer = SedScoresWriter(file, CLASSES, hop)
+            for block in np.array_split(values, 3):
+                writer.write(block)
 
     ours = score(items, CLASSES, hop, ScoreOptions(bootstrap=0))
     for key, overlap, cross, cost in (("psds1", 0.7, None, 0), ("psds2", 0.1, 0.3, 0.5)):

@@ -5,7 +5,7 @@ import pytest
 
 from sed_tf import Overrides, SedError
 from sed_tf.models.decoding import LEVELS, DecodeStream, Rule, decode
-from sed_tf.models.windows import Windows, mirror, predict_blocks, predict_many
+from sed_tf.models.windows import Windows, WindowStream, mirror, predict_many
 
 
 def plainly(probabilities, rule):
@@ -47,7 +47,7 @@ def test_any_blocks_give_the_plainly_stated_events(seed):
     for column, rule in enumerate(rules):
         own = [(run.start, run.stop, run.confidence) for run in whole if run.column == column]
         assert own == plainly(probabilities[:, column], rule)
-    stream = DecodeStream(rules, announce=True)
+    stream = DecodeStream(rules, live=True)
     notices = [run for block in np.split(probabilities, cuts) for run in stream.push(block)]
     notices += stream.push(probabilities[:0], last=True)
     assert sorted(run for run in notices if run.stop) == whole
@@ -79,12 +79,16 @@ def test_windows_cover_every_frame_once_however_they_arrive(overlap, batch):
     def contextual(x):
         return x + x.mean(axis=1, keepdims=True)
 
+    def through(predict, pieces):
+        stream = WindowStream(predict, windows, 2, batch)
+        return np.concatenate([*map(stream.push, pieces), stream.push(pieces[0][:0], last=True)])
+
     for length in range(1, 70):
         frames = random.random((length, 2)).astype(np.float32)
         pieces = np.split(frames, np.sort(random.integers(0, length, 5)))
-        same = np.concatenate(list(predict_blocks(lambda x: x, windows, pieces, batch)))
+        same = through(lambda x: x, pieces)
         np.testing.assert_array_equal(same, frames)
-        streamed = np.concatenate(list(predict_blocks(contextual, windows, pieces, batch)))
+        streamed = through(contextual, pieces)
         np.testing.assert_allclose(
             streamed, next(predict_many(contextual, windows, [frames])), 1e-6
         )

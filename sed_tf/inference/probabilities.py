@@ -1,0 +1,46 @@
+"""The first half of the engine: a recording's samples to its frames' probabilities."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sed_tf.audio.frontend import LogMelStream
+from sed_tf.datasets.records import Features, Recording
+from sed_tf.models.windows import Floats, WindowStream
+
+if TYPE_CHECKING:
+    from sed_tf.inference.detector import Detector
+
+
+def _window_stream(detector: "Detector", live: bool) -> WindowStream:
+    windows = detector.model.recipe.windows
+    batch = 1 if live else max(detector.batch_frames // windows.window_frames, 1)
+    return WindowStream(detector.predict, windows, len(detector.classes), batch)
+
+
+class ProbabilityStream:
+    """Computes one recording's probabilities as its samples arrive.
+
+    A `live` stream answers as soon as it can; any other waits for a batch of windows. The
+    probabilities of a frame come at most `delay_frames` after it in a live stream.
+    """
+
+    def __init__(self, detector: "Detector", sample_rate: int, name: str, live: bool) -> None:
+        self._log_mels = LogMelStream(detector.log_mel, sample_rate, name)
+        self._windows = _window_stream(detector, live)
+        self.delay_frames = detector.model.recipe.windows.window_frames + 1
+
+    def push(self, samples: Floats, last: bool = False) -> Floats:
+        """Take mono [samples], and return the probabilities [frames, classes] that are final."""
+        return self._windows.push(self._log_mels.push(samples, last), last)
+
+
+def stored_probabilities(
+    detector: "Detector", features: Features, recording: Recording
+) -> Iterator[Floats]:
+    """Blocks of probabilities [frames, classes] for a recording whose features are stored."""
+    windows = _window_stream(detector, live=False)
+    for log_mels in features.blocks(recording):
+        yield windows.push(log_mels)
+    yield windows.push(np.zeros((0, detector.model.front_end.mel_bands), np.float32), last=True)
