@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from data_prep import splits
-from sed_tf.datasets.records import SPLITS, Features
+from sed_tf.datasets.features import Features
+from sed_tf.datasets.recordings import SPLITS
 from sed_tf.errors import SedError
 from sed_tf.evaluation.scoring import evaluate
 from sed_tf.labels.splits import read_folds

@@ -10,7 +10,8 @@ from data_prep import splits as splitting
 from data_prep.update import update
 from sed_tf import audio as audio_files
 from sed_tf.audio.frontend import FrontEnd, mel_filterbank
-from sed_tf.datasets.records import MANIFEST, Features, Parts, Recording
+from sed_tf.datasets.features import MANIFEST, Features
+from sed_tf.datasets.recordings import Parts, Recording
 from sed_tf.errors import SedError
 from sed_tf.labels import LabelOptions
 from sed_tf.labels.audio_corpus import Corpus
@@ -68,7 +69,7 @@ def extract_features(
         log.info("Front end: %s.", chosen.describe())
         filterbank = model.filterbank() if model else mel_filterbank(chosen)
         new = Features(out, chosen, classes, [], str(as_path(audio).resolve()), seed, dealt)
-        update(new, old, corpus, planned, filterbank, workers_count, beam_args)
+        new = update(new, old, corpus, planned, filterbank, workers_count, beam_args)
     workers.raise_failures(corpus.failures, len(corpus.failures) + len(new.recordings))
     return new
 
@@ -120,16 +121,15 @@ def _recordings(
     recordings = []
     for name in (name for name in names if name not in failures):
         info, row = corpus.infos[name], assigned.get(name, Assignment())
-        if not (spans := corpus.spans(name, info.seconds)):
-            failures[name] = f"{corpus.paths[name]}: holds no labelled samples; remove it"
-            continue
-        events = [event._replace(confidence=None) for event in corpus.labels.events[name]]
         context = row.context or corpus.labels.contexts.get(name, "")
-        recordings.append(
-            Recording(
-                name, stamps[name], hashes[name], info.seconds, events, spans, context, row.group
-            )
+        known = corpus.labels.annotations[name]
+        recording = Recording(
+            name, stamps[name], hashes[name], info.seconds, known, context, row.group
         )
+        if recording.spans:
+            recordings.append(recording)
+        else:
+            failures[name] = f"{corpus.paths[name]}: holds no labelled samples; remove it"
     if not recordings:
         workers.raise_failures(failures, len(failures))
         raise SedError("no labelled recording is named in the splits file; check its file names")

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from sed_tf.datasets.records import SPLITS, Parts, Recording
+from sed_tf.datasets.recordings import SPLITS, Parts, Recording
 from sed_tf.errors import SedError
 from sed_tf.spans import Span
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from data_prep import shards
 from sed_tf.audio.frontend import LogMel
-from sed_tf.datasets import records
-from sed_tf.datasets.records import FILTERBANK, SHARDS, Features, Recording
-from sed_tf.errors import SedError
+from sed_tf.datasets.features import FILTERBANK, LABELS, Features
+from sed_tf.datasets.recordings import SPLITS, Recording, segments_of
+from sed_tf.datasets.shards import SHARDS, shard_name
+from sed_tf.labels.annotation import Stretch
 from sed_tf.labels.audio_corpus import Corpus
 from sed_tf.parallel import workers
 from sed_tf.spans import Span
@@ -35,13 +36,15 @@ def _settle(planned: Recording, measured: dict[str, Any]) -> Recording:
         return span[0], end if span[1] >= planned.duration else min(span[1], end)
 
     parts = {split: [*map(settle, spans)] for split, spans in planned.parts.items()}
-    spans = [*map(settle, planned.spans)]
-    return dataclasses.replace(planned, spans=spans, parts=parts, **measured)
+    known = planned.annotation
+    checked = [Stretch(*settle(stretch[:2]), stretch.label) for stretch in known.checked]
+    known = dataclasses.replace(known, checked=checked, tagged=[*map(settle, known.tagged)])
+    return dataclasses.replace(planned, annotation=known, parts=parts, **measured)
 
 
 def _intact(features: Features, key: str, sizes: list[int]) -> bool:
     with contextlib.suppress(FileNotFoundError):
-        paths = (features.folder / records.shard_name(key, index) for index in range(len(sizes)))
+        paths = (features.folder / shard_name(key, index) for index in range(len(sizes)))
         return [path.stat().st_size for path in paths] == sizes
     return False
 
@@ -54,27 +57,22 @@ def update(
     filterbank: np.ndarray,
     count: int | None,
     beam_args: Sequence[str],
-) -> None:
+) -> Features:
     """Fill `new` with the planned recordings, and store it in place of `old`."""
-    settings = folders.digest(vars(new.front_end), new.classes)
+    earlier = old.recordings if old and old.front_end == new.front_end else []
+    keys = {(r.name, r.stamp): r.key for r in earlier}
+    settings, log_mel = folders.digest(vars(new.front_end)), LogMel(new.front_end, filterbank)
     wanted = {
         r.name: dataclasses.replace(
-            r, key=folders.digest(r.name, r.stamp, settings, r.events, r.spans)
+            r, key=keys.get((r.name, r.stamp)) or folders.digest(r.name, r.stamp, settings)
         )
         for r in planned
     }
-    earlier = old.recordings if old and old.front_end == new.front_end else []
-    reusable, log_mel = {(r.name, r.stamp): r for r in earlier}, LogMel(new.front_end, filterbank)
     paths, infos, failures = corpus.paths, corpus.infos, corpus.failures
 
     def work(name: str) -> dict[str, Any]:
-        recording = wanted[name]
-        # If only the labels changed, the audio need not be decoded, unless a shard is damaged.
-        if source := reusable.get((name, recording.stamp)):
-            with contextlib.suppress(SedError):
-                sizes = shards.write(new, recording, new.blocks(source)).shard_bytes
-                return _measured(source) | {"shard_bytes": sizes}
-        return _measured(shards.extract(new, recording, paths[name], infos[name], log_mel))
+        recording = shards.extract(new.folder, wanted[name], paths[name], infos[name], log_mel)
+        return _measured(recording)
 
     with folders.journal(new.folder / _JOURNAL) as journal:
         done = {recording.key: _measured(recording) for recording in earlier}
@@ -92,22 +90,25 @@ def update(
     new.recordings.extend(
         _settle(r, done[r.key]) for r in wanted.values() if r.name not in failures
     )
-    if new.recordings:
-        _commit(new, filterbank)
+    return _commit(new, filterbank) if new.recordings else new
 
 
-def _commit(features: Features, filterbank: np.ndarray) -> None:
+def _commit(features: Features, filterbank: np.ndarray) -> Features:
     """Switch to the new manifest, and only then drop what the old one needed."""
     with folders.replacing(features.folder / FILTERBANK, "wb") as file:
         np.lib.format.write_array(file, filterbank)
-    features.save()
+    features = features.save()
     (features.folder / _JOURNAL).unlink()
     keys = {recording.key for recording in features.recordings}
     for path in (features.folder / SHARDS).glob("*/*"):
         if path.name.partition("-")[0] not in keys:
             path.unlink()
+    for path in (features.folder / LABELS).glob("*"):
+        if path != features.folder / features.labels_file:
+            path.unlink()
     hop, sizes = features.front_end.hop_seconds, []
-    for split in records.SPLITS:
-        segments = records.segments_of(features.recordings, split, hop)
+    for split in SPLITS:
+        segments = segments_of(features.recordings, split, hop)
         sizes.append(f"{split} {sum(segment.frames for segment in segments) * hop / 60:.1f}")
     log.info("%d classes; minutes of audio: %s.", len(features.classes), ", ".join(sizes))
+    return features

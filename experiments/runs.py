@@ -9,7 +9,7 @@ from typing import Any
 
 from data_prep.crossval import SCORES, SUMMARY
 from sed_tf import SedError, evaluate
-from sed_tf.datasets.records import Features
+from sed_tf.datasets.features import Features
 from sed_tf.models.model import HISTORY, Model
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sed_tf import cli
 from sed_tf.cli import options, recipe_flags
-from sed_tf.datasets.records import Features
+from sed_tf.datasets.features import Features
 from sed_tf.errors import SedError
 from sed_tf.storage import folders
 from sed_tf.training import run as training

@@ -8,15 +8,16 @@ import pytest
 from sounds import random_events, render
 
 import sed_tf
-from sed_tf.datasets import records
+from sed_tf.datasets import manifest
+from sed_tf.datasets.features import Features
 from sed_tf.models import model
 
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.mark.parametrize("version", range(1, records.FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", range(1, manifest.FORMAT_VERSION + 1))
 def test_features(version, tmp_path):
-    features = records.Features.load(STORED / f"features-{version}")
+    features = Features.load(STORED / f"features-{version}")
     first = features.recordings[0]
     assert (features.classes, first.name, first.duration) == (["high", "low", "mid"], "r00.wav", 4)
     assert first.events == random_events(0, 4)

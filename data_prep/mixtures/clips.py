@@ -15,7 +15,7 @@ import numpy as np
 
 from data_prep.splits import linked
 from sed_tf.audio import find_audio
-from sed_tf.datasets.records import SPLITS
+from sed_tf.datasets.recordings import SPLITS
 from sed_tf.errors import SedError
 from sed_tf.labels.names import NameIndex, listed
 from sed_tf.labels.tables import FILE_HEADINGS, read_table

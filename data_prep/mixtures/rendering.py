@@ -22,7 +22,7 @@ from data_prep.mixtures.backgrounds import Stretch, at_level, find_backgrounds, 
 from data_prep.mixtures.clips import HOP_SECONDS, Clip, activity, assign_splits, find_clips
 from data_prep.mixtures.settings import MixSettings
 from sed_tf import audio
-from sed_tf.datasets.records import SPLITS
+from sed_tf.datasets.recordings import SPLITS
 from sed_tf.errors import SedError
 from sed_tf.events import Event, frame_ranges, join_overlaps
 from sed_tf.labels.formats.writers import write_table

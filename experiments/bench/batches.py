@@ -10,11 +10,12 @@ import time
 
 from sed_tf.networks import backend  # noqa: F401  # isort: skip
 from sed_tf.models import presets  # isort: skip
-from sed_tf.datasets import records  # isort: skip
 import numpy as np
 import tensorflow as tf
 
-from sed_tf.datasets.records import Features
+from sed_tf.datasets.features import Features
+from sed_tf.datasets.shards import shard_name
+from sed_tf.training.data import records
 from sed_tf.training.data.pipeline import Pipeline
 
 _FRAMES = 100
@@ -23,9 +24,10 @@ _FRAMES = 100
 def per_example(features: Features) -> tf.data.Dataset:
     """Stretch or shift one sequence, or mix it with one or two more, in the thesis's shares."""
     bands, classes = features.front_end.mel_bands, len(features.classes)
-    paths = [str(features.folder / records.shard_name(r.key, 0)) for r in features.recordings]
-    log_mel, packed = records.read_shards(paths, bands, classes)
-    both = tf.concat([log_mel, records.unpack_labels(packed, classes)], 1)
+    names = [shard_name(recording.key, 0) for recording in features.recordings]
+    paths = [str(features.folder / name) for name in names]
+    log_mel, codes = records.read_pool(paths, features.label_records(names), bands, classes)
+    both = tf.concat([log_mel, records.targets_and_weights(codes)[0]], 1)
 
     def piece(frames: int) -> tf.Tensor:
         start = tf.random.uniform([], 0, len(both) - frames, tf.int32)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sed_tf.audio.frontend import audible
-from sed_tf.datasets.records import Features, Segment
+from sed_tf.datasets.features import Features
+from sed_tf.datasets.recordings import Segment
 from sed_tf.events import frame_ranges
 
 _GATE_MARGIN = 3.0  # 26 dB

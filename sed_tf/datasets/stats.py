@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sed_tf.datasets.records import SPLITS, Features, Segment, segments_of
+from sed_tf.datasets.features import Features
+from sed_tf.datasets.recordings import SPLITS, Segment, segments_of
 from sed_tf.events import frame_ranges
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sed_tf import audio as audio_files
-from sed_tf.datasets.records import Features, Recording, Segment, segments_of
+from sed_tf.datasets.features import Features
+from sed_tf.datasets.recordings import Recording, Segment, segments_of
 from sed_tf.events import Timeline, within
 from sed_tf.inference.detector import Detector
 from sed_tf.labels.audio_corpus import Corpus
@@ -84,7 +85,7 @@ def predict_audio(detector: Detector, corpus: Corpus) -> list[Prediction]:
     def segments(name: str, content_hash: str, duration: float, frames: int) -> list[Segment]:
         spans, context = corpus.spans(name, duration), labels.contexts.get(name, "")
         recording = Recording(
-            *(name, "", content_hash, duration, labels.events[name], spans, context),
+            *(name, "", content_hash, duration, labels.annotations[name], context),
             parts={"test": spans},
             frames=frames,
         )

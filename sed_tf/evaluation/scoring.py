@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from sed_tf.datasets.records import Features
+from sed_tf.datasets.features import Features
 from sed_tf.errors import DataError, SettingError
 from sed_tf.evaluation.predictions import Prediction, predict_audio, predict_features
 from sed_tf.evaluation.seen import check_seen, filter_seen

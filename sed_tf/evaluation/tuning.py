@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sed_tf.datasets.records import Features
+from sed_tf.datasets.features import Features
 from sed_tf.errors import SedError
 from sed_tf.evaluation.validation import Validation, micro_f1
 from sed_tf.inference import onnx_network

@@ -4,7 +4,9 @@ import collections
 
 import numpy as np
 
-from sed_tf.datasets.records import SHARD_FRAMES, Features, Segment
+from sed_tf.datasets.features import Features
+from sed_tf.datasets.recordings import Segment
+from sed_tf.datasets.shards import SHARD_FRAMES
 from sed_tf.errors import SedError
 from sed_tf.models.decoding import Rule, decode
 from sed_tf.models.windows import Predict, Windows, predict_many

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sed_tf.datasets.records import FILTERBANK
+from sed_tf.datasets.features import FILTERBANK
 from sed_tf.errors import SedError
 from sed_tf.inference import onnx_network
 from sed_tf.inference.detector import Detector

@@ -11,7 +11,8 @@ import numpy as np
 
 from sed_tf import audio as audio_files
 from sed_tf.audio.frontend import LogMel
-from sed_tf.datasets.records import Features, Recording
+from sed_tf.datasets.features import Features
+from sed_tf.datasets.recordings import Recording
 from sed_tf.errors import AudioError, SettingError
 from sed_tf.events import Event
 from sed_tf.inference import onnx_network

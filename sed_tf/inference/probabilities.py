@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sed_tf.audio.frontend import LogMelStream
-from sed_tf.datasets.records import Features, Recording
+from sed_tf.datasets.features import Features
+from sed_tf.datasets.recordings import Recording
 from sed_tf.models.windows import Floats, WindowStream
 
 if TYPE_CHECKING:

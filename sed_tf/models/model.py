@@ -10,7 +10,8 @@ import numpy as np
 
 from sed_tf import storage
 from sed_tf.audio.frontend import FrontEnd
-from sed_tf.datasets.records import FILTERBANK, Features, Segment
+from sed_tf.datasets.features import FILTERBANK, Features
+from sed_tf.datasets.recordings import Segment
 from sed_tf.errors import SedError
 from sed_tf.models.decoding import Rule
 from sed_tf.models.recipe import Recipe

@@ -7,7 +7,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from sed_tf.datasets.records import Features
+from sed_tf.datasets.features import Features
 from sed_tf.errors import SettingError
 from sed_tf.evaluation.seen import check_seen
 from sed_tf.inference.detector import Detector

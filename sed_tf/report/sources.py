@@ -6,7 +6,8 @@ import logging
 from pathlib import Path
 
 from sed_tf import audio
-from sed_tf.datasets.records import Features, Recording
+from sed_tf.datasets.features import Features
+from sed_tf.datasets.recordings import Recording
 from sed_tf.errors import DataError, SedError, StorageError
 from sed_tf.evaluation.predictions import Prediction, predict_audio, predict_features
 from sed_tf.evaluation.seen import filter_seen

@@ -14,7 +14,7 @@ import numpy as np
 
 from sed_tf import storage
 from sed_tf.datasets import levels
-from sed_tf.datasets.records import FILTERBANK, Features
+from sed_tf.datasets.features import FILTERBANK, Features
 from sed_tf.errors import SedError
 from sed_tf.evaluation import tuning
 from sed_tf.evaluation.validation import Validation, micro_f1

@@ -10,11 +10,15 @@ from sounds import make_corpus, random_events, render
 
 from data_prep import Request, splits
 from sed_tf import Event, LabelOptions, SedError
-from sed_tf.datasets import levels, records
-from sed_tf.datasets.records import Features, Recording
+from sed_tf.datasets import levels
+from sed_tf.datasets.features import Features
+from sed_tf.datasets.recordings import SPLITS, Recording
+from sed_tf.datasets.shards import shard_name
 from sed_tf.datasets.stats import corpus_stats, format_stats
 from sed_tf.events import to_roll
+from sed_tf.labels.annotation import Annotation, Stretch
 from sed_tf.storage import folders
+from sed_tf.training.data.records import read_pool, targets_and_weights
 
 
 def split_of(features):
@@ -30,14 +34,15 @@ def test_tensorflow_reads_the_shards(tmp_path):
     (tmp_path / "spans.tsv").write_text("filename\tonset\toffset\nr00.wav\t12\t408\n")
     features = corpus.extract(label_options=LabelOptions(spans=str(tmp_path / "spans.tsv")))
     (recording,) = features.recordings
-    paths = [str(features.folder / records.shard_name(recording.key, i)) for i in range(2)]
-    log_mel, labels = records.read_shards(paths, 64, 3)
+    names = [shard_name(recording.key, index) for index in range(2)]
+    paths = [str(features.folder / name) for name in names]
+    log_mel, codes = read_pool(paths, features.label_records(names), 64, 3)
     np.testing.assert_array_equal(log_mel, np.concatenate(list(features.blocks(recording))))
+    np.testing.assert_array_equal(codes, recording.frame_labels(features.classes, 0, 17500, 0.024))
+    targets, weights = (part.numpy() for part in targets_and_weights(codes))
     roll = to_roll(corpus.table["r00.wav"], ["high", "low", "mid"], 17500, 0.024)
-    np.testing.assert_array_equal(records.unpack_labels(labels, 3), roll)
-    assert np.flatnonzero(records.unpack_weights(labels, 3)).tolist() == list(range(500, 17000))
-    segments = [features.segments(split)[0] for split in records.SPLITS]
-    assert (segments[0].start, segments[-1].stop) == (500, 17000)
+    np.testing.assert_array_equal(targets[500:17000], roll[500:17000])
+    assert weights[500:17000].all() and not (weights > targets)[:500].any()
 
 
 def test_one_recording_is_split_by_time_with_gaps(tmp_path):
@@ -45,7 +50,7 @@ def test_one_recording_is_split_by_time_with_gaps(tmp_path):
     arguments = f"--audio={corpus.audio}", f"--labels={corpus.labels}", f"--out={corpus.features}"
     assert "split by time" in sed_tf("features", *arguments).stderr
     parts = Features.load(corpus.features).recordings[0].parts
-    assert parts == {"train": [[0, 59]], "val": [[61, 79]], "test": [[81, 100]]}
+    assert parts == {"train": [(0, 59)], "val": [(61, 79)], "test": [(81, 100)]}
 
 
 def test_splits_are_seeded_spread_and_kept_when_recordings_are_added(tmp_path):
@@ -63,16 +68,12 @@ def test_splits_are_seeded_spread_and_kept_when_recordings_are_added(tmp_path):
 @pytest.mark.parametrize("seed", range(5))
 def test_a_class_in_three_recordings_reaches_every_split(seed):
     recordings = [
-        Recording(
-            str(i), "", str(i), 9, [Event(0, 1, "common"), Event(0, 1, f"c{i // 3}")], [(0, 9)]
-        )
+        recording(str(i), 9, events=[Event(0, 1, "common"), Event(0, 1, f"c{i // 3}")])
         for i in range(12)
-    ] + [Recording(str(i), "", str(i), 9, [], [(0, 9)]) for i in range(12, 60)]
+    ] + [recording(str(i), 9, events=()) for i in range(12, 60)]
     assigned = splits.assign(recordings, {}, {}, seed)
     for first in range(0, 12, 3):
-        assert {split for r in assigned[first : first + 3] for split in r.parts} == {
-            *records.SPLITS
-        }
+        assert {split for r in assigned[first : first + 3] for split in r.parts} == {*SPLITS}
     assert 33 <= sum("train" in r.parts for r in assigned) <= 39
 
 
@@ -156,7 +157,7 @@ def test_mistakes_get_one_line_and_lose_nothing(tmp_path):
 def test_damaged_and_newer_features_are_named(tmp_path, trained):
     folder = shutil.copytree(trained.features, tmp_path / "f")
     features = Features.load(folder)
-    shard = folder / records.shard_name(features.recordings[0].key, 0)
+    shard = folder / shard_name(features.recordings[0].key, 0)
     data = bytearray(shard.read_bytes())
     data[5000] ^= 1
     shard.write_bytes(data)
@@ -183,7 +184,8 @@ def test_stats(tmp_path):
 
 
 def recording(name, seconds, spans=None, events=(Event(0, 1, "a"),)):
-    return Recording(name, "", name, seconds, list(events), spans or [(0, seconds)])
+    checked = [Stretch(*span) for span in spans or [(0, seconds)]]
+    return Recording(name, "", name, seconds, Annotation(list(events), checked))
 
 
 def seconds_in(recordings, split):
@@ -194,7 +196,7 @@ def seconds_in(recordings, split):
 def test_uneven_lengths_still_give_training_most_of_the_audio(seed):
     lengths = np.random.default_rng(seed).lognormal(5, 1.5, 3 + seed % 10)
     dealt = splits.assign([recording(str(i), s) for i, s in enumerate(lengths)], {}, {}, seed)
-    train, val, test = (seconds_in(dealt, split) for split in records.SPLITS)
+    train, val, test = (seconds_in(dealt, split) for split in SPLITS)
     assert train > max(val, test) and min(val, test) > 0
 
 

@@ -17,7 +17,7 @@ from helpers import refused, sed_tf
 from sounds import Corpus, render
 
 from sed_tf import Event, Model, SedError, audio, evaluate
-from sed_tf.datasets.records import Features
+from sed_tf.datasets.features import Features
 from sed_tf.inference import onnx_network
 from sed_tf.report import ReportOptions, sound, write_report
 

@@ -14,8 +14,10 @@ from sounds import SMALL, TONES, make_corpus
 import sed_tf
 from data_prep import Request
 from sed_tf import Event, Goal, Model, SedError
-from sed_tf.datasets.records import Features, Recording, Segment
+from sed_tf.datasets.features import Features
+from sed_tf.datasets.recordings import Recording, Segment
 from sed_tf.evaluation import validation
+from sed_tf.labels.annotation import Annotation
 from sed_tf.models import presets
 from sed_tf.training import run as training
 
@@ -188,7 +190,7 @@ for bad in (0, 1, 2):
 def test_a_large_validation_split_is_bounded_and_holds_every_class():
     classes = [str(index) for index in range(100)]
     events = [Event(10.0 * i, 10.0 * i + 1, classes[i // 20]) for i in range(2000)]
-    whole = Segment(Recording("r", "", "", 20_000, events, []), 0, 1_000_000)
+    whole = Segment(Recording("r", "", "", 20_000, Annotation(events)), 0, 1_000_000)
     chosen = validation._sample([whole], 10_000, 30_000, 0.02)
     assert sum(segment.frames for segment in chosen) <= 40_000
     assert {event.label for segment in chosen for event in segment.events(0.02)} == set(classes)
@@ -201,12 +203,12 @@ from pathlib import Path
 import sed_tf
 from sed_tf.networks import backend
 from sed_tf.models import presets
-from sed_tf.datasets import records
+from sed_tf.datasets.features import Features
 from sed_tf.training import run as training
 devices = backend.devices()._replace(gpu=True)
 backend.devices = lambda: devices
 recipe = presets.preset(max_frames=120_000, **{SMALL!r})
-features = records.Features.load({str(trained.features)!r})
+features = Features.load({str(trained.features)!r})
 training.train_together(features, [Path("a"), Path("b")], recipe)
 options = sed_tf.DetectOptions(engine="keras", workers=4)
 sed_tf.detect_files("a", {str(trained.audio)!r}, "events.tsv", options)

@@ -4,9 +4,9 @@ import numpy as np
 import tensorflow as tf
 
 from sed_tf.audio.frontend import audible
-from sed_tf.datasets import records
 from sed_tf.models.recipe import Sampling
 from sed_tf.models.windows import mirror
+from sed_tf.training.data.records import targets_and_weights
 from sed_tf.training.data.sampling import TILT_TERMS, Plan, slots
 
 
@@ -71,11 +71,11 @@ def make_batch(
         rows = tf.cast(tf.where(plan.length[:, slot] > 0)[:, 0], tf.int32)
         before, after, share, inside = _positions(plan, slot, rows, frames)
         x = tf.gather(log_mels, before)
-        y = records.unpack_labels(tf.gather(labels, before), classes)
+        y, _ = targets_and_weights(tf.gather(labels, before))
         # The thesis mixes whole frames, so only its first source needs equation 4.5.
         if interpolates and (crops or slot == 0):
             x = _lerp(x, tf.gather(log_mels, after), share)
-            y = _lerp(y, records.unpack_labels(tf.gather(labels, after), classes), share)
+            y = _lerp(y, targets_and_weights(tf.gather(labels, after))[0], share)
         if crops:
             pitch, tilt, contrast = (tf.gather(c[:, slot], rows) for c in plan[5:8])
             changed = reshape_spectrum(
@@ -84,9 +84,6 @@ def make_batch(
             x = tf.where(x > audible(silence), changed, silence)
         if slot == 0:
             inputs, targets, weights = x, y, tf.cast(inside, tf.float32)
-            weights *= tf.cast(
-                records.unpack_weights(tf.gather(labels, before), classes), tf.float32
-            )
         else:
             # Mixmax and the labels' union: equations 4.3 and 4.4.
             inputs = tf.tensor_scatter_nd_max(inputs, rows[:, None], x)

@@ -11,12 +11,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import tensorflow as tf
 
-from sed_tf.datasets import records
-from sed_tf.datasets.records import SHARD_FRAMES, Features, Segment
+from sed_tf.datasets.features import Features
+from sed_tf.datasets.recordings import Segment
+from sed_tf.datasets.shards import SHARD_FRAMES, shard_name
 from sed_tf.events import frame_ranges
 from sed_tf.models.recipe import Recipe
 from sed_tf.parallel.workers import cores
-from sed_tf.training.data import augment, sampling
+from sed_tf.training.data import augment, records, sampling
 from sed_tf.training.data.sampling import Layout, Plan
 
 POOL_FRAMES = 1 << 20
@@ -32,7 +33,7 @@ def _shard(piece: Segment) -> tuple[str, int]:
     """The name and length of the shard that holds a piece."""
     index = piece.start // SHARD_FRAMES
     frames = min(piece.recording.frames - index * SHARD_FRAMES, SHARD_FRAMES)
-    return records.shard_name(piece.recording.key, index), frames
+    return shard_name(piece.recording.key, index), frames
 
 
 class Pipeline:
@@ -79,7 +80,7 @@ class Pipeline:
         contexts = np.unique([piece.recording.context for piece in pieces], return_inverse=True)[1]
         return Layout(lengths, contexts, np.concatenate(events))
 
-    def _pools(self) -> Iterator[tuple[list[bytes], np.ndarray, Plan]]:
+    def _pools(self) -> Iterator[tuple[list[bytes], list[bytes], np.ndarray, Plan]]:
         """Without end: a pool's shards, the frames to take from them, and its plan."""
         settings, frames = self._recipe.sampling, self._recipe.windows.window_frames
         random, shards = np.random.default_rng(self._recipe.training.seed), list(self._shards)
@@ -101,7 +102,8 @@ class Pipeline:
                         layout, settings, frames, batches, random, self._shares
                     )
                 paths = [os.fsencode(self._features.folder / name) for name, _ in pool]
-                yield paths, np.concatenate(rows), plan
+                labels = self._features.label_records(name for name, _ in pool)
+                yield paths, labels, np.concatenate(rows), plan
 
     def dataset(self, skip: int = 0) -> tf.data.Dataset:
         """Batches of (log-mels, targets, weights), from batch `skip` on."""
@@ -109,10 +111,11 @@ class Pipeline:
 
         def remaining() -> Iterator[list]:
             left = skip
-            for paths, rows, plan in self._pools():
+            for paths, labels, rows, plan in self._pools():
                 if left < len(plan.batches):
                     yield [
                         np.array(paths, object),
+                        np.array(labels, object),
                         rows,
                         *plan._replace(batches=plan.batches[left:]),
                     ]
@@ -120,14 +123,16 @@ class Pipeline:
 
         def next_pool(_: tf.Tensor) -> tuple:
             # `from_generator` would print a traceback when its endless generator is collected.
-            types = tf.string, tf.int64, *sampling.PLAN_TYPES
+            types = tf.string, tf.string, tf.int64, *sampling.PLAN_TYPES
             parts = tf.numpy_function(pools.__next__, [], types)
-            ranks = 1, 1, *sampling.PLAN_RANKS
-            paths, rows, *plan = map(tf.ensure_shape, parts, ([None] * rank for rank in ranks))
-            return paths, rows, Plan(*plan)
+            ranks = 1, 1, 1, *sampling.PLAN_RANKS
+            paths, labels, rows, *plan = map(tf.ensure_shape, parts, ([None] * n for n in ranks))
+            return paths, labels, rows, Plan(*plan)
 
-        def batches(paths: tf.Tensor, rows: tf.Tensor, plan: Plan) -> tf.data.Dataset:
-            stored = records.read_shards(paths, front_end.mel_bands, classes)
+        def batches(
+            paths: tf.Tensor, label_records: tf.Tensor, rows: tf.Tensor, plan: Plan
+        ) -> tf.data.Dataset:
+            stored = records.read_pool(paths, label_records, front_end.mel_bands, classes)
             log_mels, labels = (tf.gather(part, rows) for part in stored)
             constants = self._recipe.sampling, classes, self._band_means, front_end.silence
             return tf.data.Dataset.from_tensor_slices(plan.batches).map(

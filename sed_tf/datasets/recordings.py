@@ -1,0 +1,159 @@
+"""A stored recording, and its segments: runs of frames that lie in one split."""
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sed_tf import spans as span_sets
+from sed_tf.datasets.frame_labels import FrameLabels, covered_frames
+from sed_tf.events import Event, Timeline, to_roll, whole_frames, within
+from sed_tf.labels.annotation import Annotation, spans_of
+from sed_tf.spans import Span
+
+SPLITS = ("train", "val", "test")
+# The time of one recording that each split holds.
+Parts = dict[str, list[Span]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Recording:
+    """One recording, with what is known of it. Times are in seconds.
+
+    Attributes:
+        stamp: Changes when the audio file does.
+        content_hash: A hash of the decoded samples.
+        context: The scene. Augmentation mixes audio only within one.
+        group: Recordings of one group, such as a site, stay in one split.
+        parts: The time that each split holds.
+        key: Names the shards. It depends on the audio and the front end, never on the labels.
+        channel: The one channel that was read, from 1, if not all of them.
+        background: Whether it was given as audio that holds none of the classes.
+    """
+
+    name: str
+    stamp: str
+    content_hash: str
+    duration: float
+    annotation: Annotation
+    context: str = ""
+    group: str = ""
+    parts: Parts = dataclasses.field(default_factory=dict)
+    key: str = ""
+    frames: int = 0
+    shard_bytes: list[int] = dataclasses.field(default_factory=list)
+    channel: int | None = None
+    background: bool = False
+
+    @functools.cached_property
+    def events(self) -> list[Event]:
+        """The events that count when they are listed or scored."""
+        return self.annotation.likely_events
+
+    @functools.cached_property
+    def near(self) -> Timeline[Event]:
+        """`near(start, end)` gives the events that may touch a stretch."""
+        return Timeline(self.events)
+
+    @functools.cached_property
+    def spans(self) -> list[Span]:
+        """The time of which anything is known, in order."""
+        known, whole = self.annotation, [(0.0, self.duration)]
+        if not span_sets.difference(whole, spans_of(known.checked, None)):
+            return whole
+        timed = [item[:2] for item in (*known.checked, *known.tags, *known.events)]
+        return span_sets.intersection([*known.tagged, *timed], whole)
+
+    def labelled(self, split: str) -> list[Span]:
+        """The time in a split of which anything is known."""
+        return span_sets.intersection(self.spans, self.parts[split]) if split in self.parts else []
+
+    def roll(
+        self, classes: Sequence[str], start: int, frames: int, hop: float
+    ) -> NDArray[np.bool_]:
+        """The frames [frames, classes] that the events cover, from frame `start` on."""
+        events = self.near((start - 1) * hop, (start + frames + 1) * hop)
+        return to_roll(events, classes, frames, hop, start)
+
+    @functools.cached_property
+    def _frame_labels(self) -> dict[float, FrameLabels]:
+        return {}
+
+    def frame_labels(
+        self, classes: Sequence[str], start: int, frames: int, hop: float
+    ) -> NDArray[np.uint8]:
+        """The codes [frames, classes] of `sed_tf.datasets.frame_labels`, from frame `start` on."""
+        if hop not in self._frame_labels:
+            self._frame_labels[hop] = FrameLabels(self.annotation, self.duration, hop)
+        return self._frame_labels[hop].codes(classes, start, frames)
+
+
+class Segment(NamedTuple):
+    """Consecutive frames of a recording that lie in one split."""
+
+    recording: Recording
+    start: int
+    stop: int
+
+    @property
+    def frames(self) -> int:
+        return self.stop - self.start
+
+    def seconds(self, hop: float) -> Span:
+        """Where the segment lies in its recording."""
+        return self.start * hop, min(self.stop * hop, self.recording.duration)
+
+    def events(self, hop: float) -> list[Event]:
+        """The events, with times from the segment's start."""
+        span = self.seconds(hop)
+        return within(self.recording.near(*span), *span)
+
+    def frame_labels(self, classes: Sequence[str], hop: float) -> NDArray[np.uint8]:
+        """The codes [frames, classes] of `sed_tf.datasets.frame_labels`."""
+        return self.recording.frame_labels(classes, self.start, self.frames, hop)
+
+
+def _split_frames(recording: Recording, split: str, hop: float) -> list[Span]:
+    parts = recording.parts.get(split, ())
+    return [whole_frames(span, recording.duration, recording.frames, hop) for span in parts]
+
+
+def _known_frames(recording: Recording, hop: float) -> list[Span]:
+    """Stretches checked for every class give the frames wholly in them, the rest all they cover."""
+    checked = set(spans_of(recording.annotation.checked, None))
+    others = [span for span in recording.spans if span not in checked]
+    covered = covered_frames(others, recording.duration, hop).tolist() if others else []
+    whole = checked.intersection(recording.spans)
+    return [whole_frames(span, recording.duration, recording.frames, hop) for span in whole] + [
+        (first, stop) for first, stop in covered
+    ]
+
+
+def _segments(recording: Recording, ranges: Iterable[Span]) -> list[Segment]:
+    return [Segment(recording, int(first), int(stop)) for first, stop in ranges if stop > first]
+
+
+def segments_of(recordings: Iterable[Recording], split: str, hop: float) -> list[Segment]:
+    """The frames in a split of which anything is known."""
+    found = []
+    for recording in (r for r in recordings if split in r.parts):
+        known, inside = _known_frames(recording, hop), _split_frames(recording, split, hop)
+        found += _segments(recording, span_sets.intersection(known, inside))
+    return found
+
+
+def unlabelled_of(recordings: Iterable[Recording], split: str, hop: float) -> list[Segment]:
+    """The frames in a split of which nothing is known."""
+    found = []
+    for recording in (r for r in recordings if split in r.parts):
+        known, inside = _known_frames(recording, hop), _split_frames(recording, split, hop)
+        found += _segments(recording, span_sets.difference(inside, known))
+    return found
+
+
+def stretches_of(recordings: Iterable[Recording], split: str, hop: float) -> list[Segment]:
+    """All the frames in a split, whatever is known of them."""
+    return [s for r in recordings for s in _segments(r, _split_frames(r, split, hop))]

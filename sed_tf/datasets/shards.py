@@ -1,0 +1,123 @@
+"""The TFRecord files of `tf.train.Example` records, written and read without TensorFlow.
+
+A shard holds up to `SHARD_FRAMES` consecutive frames of one recording, in records of up to
+`CHUNK_FRAMES`. The label file holds a record for each shard. docs/storage.md has the layouts.
+
+An example of byte strings is a few nested length-delimited fields, so they are framed here. The
+protobuf package would need TensorFlow's message classes, and would copy each array twice more.
+"""
+
+import struct
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import google_crc32c
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from sed_tf.errors import StorageError
+from sed_tf.storage import folders
+
+SHARDS = "shards"
+CHUNK_FRAMES = 1024
+SHARD_FRAMES = 16 * CHUNK_FRAMES
+
+
+def shard_name(key: str, index: int) -> str:
+    """The path of a recording's log-mel shard, from the features' folder."""
+    return f"{SHARDS}/{key[:2]}/{key}-{index:05d}.tfrecord"
+
+
+def damaged(path: Path) -> StorageError:
+    return StorageError(f"{path}: is damaged or missing; delete it and extract the features again")
+
+
+def _checksum(data: bytes) -> bytes:
+    crc = google_crc32c.value(data)
+    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
+
+
+def _field(number: int, *parts: bytes) -> list[bytes]:
+    """A length-delimited protocol buffer field."""
+    length, head = sum(map(len, parts)), [number << 3 | 2]
+    while length > 127:
+        head.append(length & 127 | 128)
+        length >>= 7
+    return [bytes([*head, length]), *parts]
+
+
+def example(features: Mapping[str, bytes]) -> bytes:
+    """A serialised `tf.train.Example`. It ends with the last value, which needs no parser."""
+    entries = []
+    for name, value in features.items():
+        entries += _field(1, *_field(1, name.encode()), *_field(2, *_field(1, *_field(1, value))))
+    return b"".join(_field(1, *entries))
+
+
+def write_records(path: Path, records: Iterable[bytes]) -> int:
+    """Write a TFRecord file, and return its size in bytes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with folders.replacing(path, "wb") as file:
+        for record in records:
+            length = struct.pack("<Q", len(record))
+            file.writelines([length, _checksum(length), record, _checksum(record)])
+        return file.tell()
+
+
+def read_records(path: Path) -> list[bytes]:
+    """The records of a TFRecord file, checked against their checksums."""
+    records, position = [], 0
+    try:
+        data = path.read_bytes()
+        while position < len(data):
+            end = position + 12 + struct.unpack_from("<Q", data, position)[0]
+            records.append(data[position + 12 : end])
+            position = end + 4
+            if data[end:position] != _checksum(records[-1]):
+                raise damaged(path)
+    except (OSError, struct.error):
+        raise damaged(path) from None
+    return records
+
+
+def write_shard(path: Path, rows: NDArray[Any], feature: str = "log_mel") -> int:
+    """Write an array [rows, width] under a feature's name, and return the file's size."""
+    rows = rows.astype(rows.dtype.newbyteorder("<"), copy=False)
+    chunks = (rows[first : first + CHUNK_FRAMES] for first in range(0, len(rows), CHUNK_FRAMES))
+    return write_records(path, (example({feature: chunk.tobytes()}) for chunk in chunks))
+
+
+def read_shard(path: Path, rows: int, width: int, dtype: DTypeLike = "<f4") -> NDArray[Any]:
+    """The array [rows, width] that `write_shard` wrote."""
+    records, row_bytes = read_records(path), width * np.dtype(dtype).itemsize
+    sizes = [row_bytes * min(rows - first, CHUNK_FRAMES) for first in range(0, rows, CHUNK_FRAMES)]
+    try:
+        chunks = [
+            np.frombuffer(record, dtype, offset=len(record) - size)
+            for record, size in zip(records, sizes, strict=True)
+        ]
+    except ValueError:
+        raise damaged(path) from None
+    return np.concatenate(chunks).reshape(rows, width)
+
+
+def label_record(shard: str, codes: NDArray[np.uint8]) -> bytes:
+    """The record of a shard's codes [frames, classes]. It holds only where they change."""
+    padded = np.zeros((len(codes) + 2, codes.shape[1]), np.uint8)
+    padded[1:-1] = codes
+    before, after = padded[:-1].ravel(), padded[1:].ravel()
+    positions = np.flatnonzero(before != after)
+    return example(
+        {
+            "frames": struct.pack("<i", len(codes)),
+            "positions": positions.astype("<i4").tobytes(),
+            "steps": (after[positions] - before[positions]).tobytes(),
+            "shard": shard.encode(),
+        }
+    )
+
+
+def labelled_shard(record: bytes) -> str:
+    """The name of the shard that a label record belongs to."""
+    return record[record.rindex(f"{SHARDS}/".encode()) :].decode()

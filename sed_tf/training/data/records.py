@@ -1,0 +1,46 @@
+"""Reading the log-mel and label TFRecords with tf ops."""
+
+import tensorflow as tf
+
+from sed_tf.datasets.frame_labels import ACTIVE
+
+_BYTES = tf.io.FixedLenFeature([], tf.string)
+
+
+def read_log_mels(paths: tf.Tensor, bands: int) -> tf.Tensor:
+    """The log-mels [frames, bands] of some shards, end to end."""
+    records = tf.data.TFRecordDataset(paths).batch(1 << 30).get_single_element()
+    chunks = tf.io.parse_example(records, {"log_mel": _BYTES})["log_mel"]
+    return tf.reshape(tf.io.decode_raw(tf.strings.reduce_join(chunks), tf.float32), [-1, bands])
+
+
+def read_codes(label_records: tf.Tensor, classes: int) -> tf.Tensor:
+    """The uint8 codes [frames, classes] of some shards, end to end, from their label records."""
+    parsed = tf.io.parse_example(
+        label_records, dict.fromkeys(("frames", "positions", "steps"), _BYTES)
+    )
+
+    def joined(name: str, dtype: tf.DType) -> tf.Tensor:
+        return tf.io.decode_raw(tf.strings.reduce_join(parsed[name]), dtype)
+
+    sizes = tf.cast(joined("frames", tf.int32), tf.int64) * classes
+    starts = tf.repeat(tf.cumsum(sizes, exclusive=True), tf.strings.length(parsed["steps"]))
+    positions = starts + tf.cast(joined("positions", tf.int32), tf.int64)
+    # Each shard's steps end at zero in the row after its last. Sums wrap around at 256.
+    size = tf.reduce_sum(sizes) + classes
+    steps = tf.scatter_nd(positions[:, None], joined("steps", tf.uint8), [size])
+    return tf.cumsum(tf.reshape(steps, [-1, classes]))[:-1]
+
+
+def read_pool(
+    paths: tf.Tensor, label_records: tf.Tensor, bands: int, classes: int
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Log-mels [frames, bands] and codes [frames, classes], given `Features.label_records`."""
+    return read_log_mels(paths, bands), read_codes(label_records, classes)
+
+
+def targets_and_weights(codes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Codes as float32 probabilities and weights of the same shape. Both are 0 where unknown."""
+    values = tf.cast(codes, tf.float32)
+    weights = tf.cast(values <= ACTIVE, tf.float32)
+    return weights * values / ACTIVE, weights
