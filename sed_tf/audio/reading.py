@@ -1,238 +1,116 @@
-"""Finding recordings, and decoding them in blocks of mono float32 samples."""
+"""Decoding a recording into blocks of mono float32 samples."""
 
 import contextlib
-import dataclasses
-import itertools
 import logging
-import re
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Generator, Iterable, Iterator
 
 import numpy as np
-import soundfile
 import soxr
-import xxhash
 
-from sed_tf import storage
-from sed_tf.errors import SedError
+from sed_tf.audio import formats
+from sed_tf.audio.decoders import decode
+from sed_tf.audio.info import AudioInfo, Part, check_shape
+from sed_tf.audio.mixing import Mixer, Samples, check_channel
+from sed_tf.audio.sources import ByteView, Source, name_of, opened
 
 log = logging.getLogger(__name__)
-SOUNDFILE_SUFFIXES = {
-    *(".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".ogg", ".oga", ".opus", ".mp3"),
-    *(".aif", ".aiff", ".aifc", ".au", ".caf"),
-}
-PYAV_SUFFIXES = {".m4a", ".aac", ".wma", ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".3gp"}
-SUFFIXES = SOUNDFILE_SUFFIXES | PYAV_SUFFIXES
-MIN_SAMPLE_RATE, MAX_SAMPLE_RATE = 100, 2_000_000
-MAX_CHANNELS = 256
-BLOCK_SAMPLES = 1 << 18
-_HEADER_BYTES = 4096
-_SEEK_SECONDS = 5
+_END = 1 << 62
 
 
-@dataclasses.dataclass(frozen=True)
-class AudioInfo:
-    """What a file's header says. For compressed audio the length is an estimate."""
+def probe(source: Source, channel: int | None = None) -> AudioInfo:
+    """A recording's rate, channels and true length. Raises AudioError if it is not audio.
 
-    sample_rate: int
-    samples: int
-    truncated: bool = False
-    use_pyav: bool = False
-
-    @property
-    def seconds(self) -> float:
-        return self.samples / self.sample_rate
-
-
-def find_audio(folder: Path) -> dict[str, Path]:
-    """The recordings under a folder, by their path from it. Hidden files are passed over."""
-    if not folder.is_dir():
-        raise SedError(f"{folder}: no such folder; give a folder of recordings")
-    files = storage.files_under(folder)
-    found = {name: path for name, path in files.items() if path.suffix.lower() in SUFFIXES}
-    if not found:
-        raise SedError(
-            f"{folder}: no recordings here; give a folder of WAV, FLAC, MP3 or M4A files"
-        )
-    return dict(sorted(found.items()))
+    `channel`, counted from 1, makes `read_blocks` give that channel instead of the mix.
+    """
+    with opened(source) as file:
+        parts = tuple(formats.find_parts(file))
+    for part in parts:
+        check_shape(name_of(source), part.sample_rate, part.channels)
+    rate, channels = max(p.sample_rate for p in parts), max(p.channels for p in parts)
+    check_channel(name_of(source), channel, channels)
+    return AudioInfo(rate, sum(_length(part, rate) for part in parts), channels, channel, parts)
 
 
-def check_shape(where: object, sample_rate: int, channels: int = 1) -> None:
-    """Refuse rates and channel counts past the limits."""
-    if not MIN_SAMPLE_RATE <= sample_rate <= MAX_SAMPLE_RATE:
-        raise SedError(
-            f"{where}: a sample rate of {sample_rate} Hz is outside the limits; "
-            f"use {MIN_SAMPLE_RATE} to {MAX_SAMPLE_RATE} Hz"
-        )
-    if not 1 <= channels <= MAX_CHANNELS:
-        raise SedError(f"{where}: {channels} channels; give 1 to {MAX_CHANNELS}")
-
-
-@contextlib.contextmanager
-def _decoding(path: Path, kind: type[Exception]) -> Iterator[None]:
-    try:
-        yield
-    except (kind, OSError, UnicodeError) as error:
-        cause = getattr(error, "error_string", None) or getattr(error, "strerror", None) or error
-        raise SedError(
-            f"{path}: cannot be read as audio ({str(cause).rstrip('.')}); replace or remove it"
-        ) from None
-
-
-@contextlib.contextmanager
-def _container(path: Path) -> Iterator:
-    import av
-
-    # A playlist posing as audio must not reach the network.
-    options = {"protocol_whitelist": "none"}
-    with (
-        _decoding(path, av.FFmpegError),
-        path.open("rb") as file,
-        av.open(file, options=options) as container,
-    ):
-        if not container.streams.audio:
-            raise SedError(f"{path}: has no sound track; remove it")
-        yield container
-
-
-@contextlib.contextmanager
-def _sound_file(path: Path) -> Iterator[soundfile.SoundFile]:
-    with (
-        _decoding(path, soundfile.SoundFileError),
-        storage.readable(path) as source,
-        soundfile.SoundFile(source) as file,
-    ):
-        yield file
-
-
-def probe(path: Path) -> AudioInfo:
-    """Read a recording's header."""
-    unfinished = False
-    if path.suffix.lower() not in PYAV_SUFFIXES:
-        with _sound_file(path) as file:
-            check_shape(path, file.samplerate, file.channels)
-            claim = re.search(r"(?:data|SSND) : (\d+) \(should be (\d+)", file.extra_info)
-            cut = bool(claim and int(claim[1]) > int(claim[2]) + 1)
-            cut |= "wasn't closed properly" in file.extra_info
-            # A recorder that loses power may leave a length of 0, which only FFmpeg reads past.
-            unfinished = file.frames == 0 and path.stat().st_size > _HEADER_BYTES
-            if not unfinished:
-                return AudioInfo(file.samplerate, file.frames, cut)
-    with _container(path) as container:
-        stream = container.streams.audio[0]
-        check_shape(path, stream.rate, stream.channels)
-        rate, samples = stream.rate, round((container.duration or 0) / 1e6 * stream.rate)
-    # Streamed files state no length, and that of bare AAC is a guess from its bit rate.
-    if not samples or path.suffix.lower() == ".aac":
-        samples = sum(len(block) for _, block in _pyav_blocks(path, rate, 0))
-    return AudioInfo(rate, samples, unfinished, use_pyav=True)
-
-
-def to_mono(samples: np.ndarray) -> np.ndarray:
-    """The mean of the channels in [samples] or [samples, channels], with integers scaled to ±1."""
-    columns = samples[:, None] if samples.ndim == 1 else samples
-    mono = columns[:, 0].astype(np.float32, copy=columns.shape[1] > 1)
-    for channel in range(1, columns.shape[1]):
-        mono += columns[:, channel]
-    full_scale = 1 if samples.dtype.kind == "f" else 2 ** (8 * samples.itemsize - 1)
-    if full_scale * columns.shape[1] != 1:
-        mono *= np.float32(1 / (full_scale * columns.shape[1]))
-    return mono - 1 if samples.dtype.kind == "u" else mono
-
-
-def _pyav_blocks(path: Path, rate: int, start: int) -> Iterator[tuple[int, np.ndarray]]:
-    """Blocks with their positions, from a little before `start`."""
-    import av
-
-    with _container(path) as container:
-        stream, position = container.streams.audio[0], None
-        origin = float((stream.start_time or 0) * stream.time_base)
-        if seeking := start > _SEEK_SECONDS * rate:
-            container.seek(round((origin + start / rate - 1) * av.time_base))
-        # A broadcast may change its channels or rate on the way.
-        by_shape = itertools.groupby(
-            container.decode(stream), lambda f: (f.layout.name, f.sample_rate, f.format.name)
-        )
-        for _, frames in by_shape:
-            resampler = av.AudioResampler("flt", rate=rate, frame_size=BLOCK_SAMPLES // 4)
-            for decoded in itertools.chain(frames, [None]):
-                if position is None:
-                    position = round((decoded.time - origin) * rate) if decoded and seeking else 0
-                for frame in resampler.resample(decoded):
-                    yield position, frame.to_ndarray().reshape(frame.samples, -1)
-                    position += frame.samples
-
-
-def _soundfile_blocks(path: Path, start: int, size: int) -> Iterator[tuple[int, np.ndarray]]:
-    with _sound_file(path) as file:
-        if start:
-            file.seek(start)
-        # NumPy scales 16-bit samples several times faster than libsndfile does.
-        dtype = "int16" if file.subtype == "PCM_16" else "float32"
-        while len(block := file.read(max(size // max(file.channels // 8, 1), 1), dtype)):
-            yield start, block
-            start += len(block)
+def log_warnings(source: Source, info: AudioInfo) -> None:
+    """Say how a file's header misled or its end was damaged, if so."""
+    if warnings := info.warnings:
+        name, faults = name_of(source), " and ".join(warnings)
+        log.warning("warning: %s %s; using the %.1f s that it holds", name, faults, info.seconds)
 
 
 def read_blocks(
-    path: Path, info: AudioInfo, start: int = 0, stop: int = 1 << 62
-) -> Iterator[np.ndarray]:
-    """Mono blocks at the file's own rate, from sample `start` to `stop`."""
-    if info.use_pyav:
-        blocks = _pyav_blocks(path, info.sample_rate, start)
-    else:
-        blocks = _soundfile_blocks(path, start, min(BLOCK_SAMPLES, stop - start))
-    for position, block in blocks:
-        if len(wanted := block[max(start - position, 0) : max(stop - position, 0)]):
-            yield to_mono(wanted)
-        if position + len(block) >= stop:
-            return
+    source: Source, info: AudioInfo, start: int = 0, stop: int = _END, *, approximate: bool = False
+) -> Iterator[Samples]:
+    """Mono blocks [samples] at `info.sample_rate`, from sample `start` to `stop`.
+
+    They equal that stretch of one whole read. For AAC, Opus and the like, that takes decoding from
+    the start; `approximate` seeks instead, which gives the same sound but not the same bits.
+    """
+    with opened(source) as file:
+        for part in info.parts:
+            length = _END if part is info.parts[-1] else _length(part, info.sample_rate)
+            if max(start, 0) < min(stop, length):
+                view, stretch = file.view(part.pieces), (max(start, 0), min(stop, length))
+                if part.sample_rate == info.sample_rate:
+                    yield from _mono(view, part, info.channel, *stretch, approximate)
+                else:
+                    yield from _cut(_resampled(view, part, info), 0, *stretch)
+            start, stop = start - length, stop - length
 
 
-def load(path: Path, sample_rate: int, start: float = 0, end: float | None = None) -> np.ndarray:
-    """A short recording, or a stretch of one in seconds, as mono samples at the given rate."""
-    info = probe(path)
-    times = (start,) if end is None else (start, end)
-    blocks = read_blocks(path, info, *(round(time * info.sample_rate) for time in times))
+def load(
+    source: Source,
+    sample_rate: int,
+    start: float = 0,
+    end: float | None = None,
+    channel: int | None = None,
+    *,
+    approximate: bool = False,
+) -> Samples:
+    """A short recording, or the seconds from `start` to `end` of one, as mono [samples]."""
+    info = probe(source, channel)
+    first = round(start * info.sample_rate)
+    stop = _END if end is None else round(end * info.sample_rate)
+    blocks = read_blocks(source, info, first, stop, approximate=approximate)
     samples = np.concatenate([np.zeros(0, np.float32), *blocks])
-    if info.sample_rate == sample_rate:
-        return samples
-    return soxr.resample(samples, info.sample_rate, sample_rate)
+    if info.sample_rate != sample_rate:
+        samples = soxr.resample(samples, info.sample_rate, sample_rate)
+    return samples
 
 
-def peak(blocks: Iterable[np.ndarray]) -> float:
-    """The largest absolute sample."""
-    return float(max((max(b.max(initial=0), -b.min(initial=0)) for b in blocks), default=0))
+def _length(part: Part, sample_rate: int) -> int:
+    return round(part.samples * sample_rate / part.sample_rate)
 
 
-class Counter:
-    """Counts decoded samples, as only these give the true length of compressed audio."""
+def _mono(
+    view: ByteView, part: Part, channel: int | None, start: int, stop: int, approximate: bool
+) -> Iterator[Samples]:
+    # A mono part of a joined file is heard on every channel.
+    mixer = Mixer(part.sample_rate, part.channels, channel and min(channel, part.channels))
+    first = mixer.lead_in(start)
 
-    def __init__(self) -> None:
-        self.samples = 0
+    def mixed() -> Generator[Samples, None, None]:
+        blocks = decode(view, part, first, stop + mixer.delay_samples, approximate)
+        with contextlib.closing(blocks):
+            yield from map(mixer.push, blocks)
+        yield mixer.push(np.zeros(0, np.float32), last=True)
 
-    def add(self, block: np.ndarray) -> None:
-        self.samples += len(block)
-
-
-class Fingerprint(Counter):
-    """Also hashes the samples, so that a renamed or losslessly re-encoded copy is known."""
-
-    def __init__(self, blocks: Iterable[np.ndarray] = ()) -> None:
-        super().__init__()
-        self._hash = xxhash.xxh3_128()
-        for block in blocks:
-            self.add(block)
-
-    def add(self, block: np.ndarray) -> None:
-        super().add(block)
-        self._hash.update(np.ascontiguousarray(block).data)
-
-    @property
-    def hex(self) -> str:
-        return self._hash.hexdigest()
+    with contextlib.closing(mixed()) as blocks:
+        yield from _cut(blocks, first, start, stop)
 
 
-def note_truncated(path: Path, info: AudioInfo) -> None:
-    if info.truncated:
-        log.warning("warning: %s was cut short; using the %.1f s that it holds", path, info.seconds)
+def _resampled(view: ByteView, part: Part, info: AudioInfo) -> Iterator[Samples]:
+    resampler = soxr.ResampleStream(part.sample_rate, info.sample_rate, 1)
+    for block in _mono(view, part, info.channel, 0, _END, False):
+        yield resampler.resample_chunk(np.ascontiguousarray(block))
+    yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+
+
+def _cut(blocks: Iterable[Samples], position: int, start: int, stop: int) -> Iterator[Samples]:
+    """The samples from `start` to `stop` of blocks that begin at `position`."""
+    for block in blocks:
+        if len(wanted := block[max(start - position, 0) : stop - position]):
+            yield wanted
+        position += len(block)
+        if position >= stop:
+            return

@@ -35,7 +35,7 @@ def loudest_hz(samples):
 def test_each_form_gives_the_mean_of_its_channels(tmp_path, name, form, subtype, error):
     soundfile.write(tmp_path / name, np.c_[1.5 * TONE, 0.5 * TONE], RATE, subtype, format=form)
     assert list(audio.find_audio(tmp_path)) == [name]
-    assert not audio.probe(tmp_path / name).truncated
+    assert not audio.probe(tmp_path / name).warnings
     np.testing.assert_allclose(audio.load(tmp_path / name, RATE), TONE, atol=error)
 
 
@@ -64,7 +64,7 @@ def test_a_wav_cut_short_gives_what_it_holds(tmp_path, claimed):
         data[4:8], data[40:44] = struct.pack("<I", 36), struct.pack("<I", claimed)
     path.write_bytes(data)
     info = audio.probe(path)
-    assert info.truncated and abs(info.samples - 5000) <= 1
+    assert info.warnings and abs(info.samples - 5000) <= 1
     np.testing.assert_allclose(audio.load(path, RATE), TONE[:5000], atol=1e-4)
 
 
@@ -113,7 +113,7 @@ def test_real_files_decode_to_their_stated_length():
     for path in paths.values():
         info = audio.probe(path)
         samples = audio.load(path, info.sample_rate)
-        assert np.isfinite(samples).all() and not info.truncated
+        assert np.isfinite(samples).all() and not info.warnings
         assert abs(len(samples) - info.samples) < 0.1 * info.sample_rate
 
 
@@ -143,3 +143,24 @@ def test_an_excerpt_far_into_compressed_audio_is_in_its_place(tmp_path):
     whole, part = (audio.load(tmp_path / "a.mkv", RATE, *times) for times in ((), (8.5, 9.5)))
     onsets = [np.argmax(samples > 0.25) / RATE for samples in (whole, part)]
     assert len(part) == RATE and onsets[0] == pytest.approx(8.5 + onsets[1], abs=0.002)
+
+
+def test_a_folder_search_goes_by_content_and_counts_the_rest(tmp_path, caplog):
+    soundfile.write(tmp_path / "REC001.DAT", TONE, RATE, format="FLAC")
+    for name in ("a.txt", "b.TXT", "c.jpg", "README", ".d.wav"):
+        (tmp_path / name).write_text("not sound", encoding="utf-16")
+    with caplog.at_level("INFO", "sed_tf"):
+        assert list(audio.find_audio(tmp_path)) == ["REC001.DAT"]
+    assert "passed over 5 files that are not audio: 2 .txt (a.txt, ...), 1 .jpg" in caplog.text
+    assert "1 hidden (.d.wav), 1 with no extension (README)" in caplog.text
+
+
+def test_windows_gets_names_as_text(tmp_path, monkeypatch):
+    soundfile.write(tmp_path / "żaba.flac", TONE, RATE)
+    names, original = [], soundfile.SoundFile._open
+    monkeypatch.setattr("sed_tf.audio.decoders.sndfile.sys", type("sys", (), {"platform": "win32"}))
+    monkeypatch.setattr(
+        soundfile.SoundFile, "_open", lambda s, n, *a: names.append(n) or original(s, n, *a)
+    )
+    assert audio.probe(tmp_path / "żaba.flac").samples == RATE
+    assert names == [str(tmp_path / "żaba.flac")]

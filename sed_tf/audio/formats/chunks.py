@@ -1,0 +1,146 @@
+"""WAV, RF64 and AIFF: where the samples really end.
+
+A recorder that loses power leaves an old length in the header, and a WAV's length wraps at 4 GB.
+"""
+
+import re
+import struct
+from typing import NamedTuple
+
+from sed_tf.audio.decoders import linear, sndfile
+from sed_tf.audio.formats import tags
+from sed_tf.audio.info import CUT_SHORT, JOINED, NO_LENGTH, Part, wrong_length
+from sed_tf.audio.sources import ByteView
+
+_NAME = re.compile(rb"[A-Za-z_][\w ]{3}")
+_SMALL_CHUNK = {
+    "<": re.compile(rb"(?=[A-Za-z_][\w ]{3}...\x00)", re.DOTALL),
+    ">": re.compile(rb"(?=[A-Za-z_][\w ]{3}\x00)"),
+}
+_METADATA = (b"LIST", b"id3 ", b"ID3 ", b"guan", b"wamd", b"bext", b"iXML", b"cue ", b"JUNK")
+_MAX_METADATA_BYTES, _MAX_PADDING_BYTES = 1 << 20, 1 << 16
+_MAX_CHUNKS = 1000
+_UNKNOWN_SIZE = 0x7FFF0000  # Programs that write to a pipe state this much or more.
+
+
+class _Header(NamedTuple):
+    order: str  # "<" or ">", as in struct.
+    data_start: int
+    data_bytes: int
+    size_field: range  # Where the length is stated.
+    size_extra: int  # What the stated length counts besides the samples.
+    file_end: int  # As stated.
+
+
+def _read_header(file: ByteView, start: int) -> _Header | None:
+    magic, position, long_size = file.at(start, 4), start + 12, None
+    order = ">" if magic in (b"RIFX", b"FORM") else "<"
+    file_end = start + 8 + struct.unpack(f"{order}I", file.at(start + 4, 4))[0]
+    for _ in range(_MAX_CHUNKS):
+        if len(head := file.at(position, 24)) < 8:
+            break
+        name, size = struct.unpack_from(f"{order}4sI", head)
+        field = range(position + 4, position + 8)
+        if name == b"ds64" and len(head) == 24:
+            long_size = int.from_bytes(head[16:], "little"), range(position + 16, position + 24)
+        elif name == b"data":
+            size, field = long_size or (size, field)
+            return _Header(order, position + 8, size, field, 0, file_end)
+        elif name == b"SSND":
+            extra = 8 + int.from_bytes(head[8:12])
+            return _Header(
+                order, position + 8 + extra, max(size - extra, 0), field, extra, file_end
+            )
+        position += 8 + size + size % 2
+    return None
+
+
+def _is_wav(file: ByteView, position: int) -> bool:
+    head = file.at(position, 12)
+    return head[:4] == b"RIFF" and head[8:] == b"WAVE"
+
+
+def _after_metadata(file: ByteView, header: _Header, position: int, end: int) -> int | None:
+    """Where the file ends or a joined WAV begins, if only metadata lies between here and there."""
+    for _ in range(_MAX_CHUNKS):
+        head = file.at(position, 9)
+        if head[:1] == b"\0" and _NAME.match(head, 1):  # The pad byte after an odd length.
+            position, head = position + 1, head[1:]
+        if end - position < 8:
+            return end
+        if _is_wav(file, position):
+            return position
+        name, size = struct.unpack_from(f"{header.order}4sI", head)
+        if tag_size := tags.size_at(file, position) * (name != b"ID3 "):
+            position += tag_size
+        elif _NAME.match(name) and position + 8 + size <= end:
+            position += 8 + size
+        elif name in _METADATA:  # It was cut short.
+            return end
+        else:
+            padding = end - position <= _MAX_PADDING_BYTES
+            return end if padding and not any(file.at(position, end - position)) else None
+        if position == header.file_end and not _is_wav(file, position + position % 2):
+            return end
+    return None
+
+
+def _metadata_start(file: ByteView, header: _Header, end: int) -> int:
+    """The start of the chunks that run exactly to the end of the file, or that end."""
+    first = max(end - _MAX_METADATA_BYTES, header.data_start)
+    tail = file.at(first, end - first)
+    starts = {len(tail)}
+    for match in reversed(list(_SMALL_CHUNK[header.order].finditer(tail[:-1]))):
+        if len(tail) - match.start() >= 8:
+            (size,) = struct.unpack_from(f"{header.order}I", tail, match.start() + 4)
+            if size and starts & {match.start() + 8 + size + pad for pad in (0, size % 2)}:
+                starts.add(match.start())
+    return first + min(starts)
+
+
+def _extent(file: ByteView, header: _Header) -> tuple[int, int]:
+    """The bytes of samples that the file holds, and where a joined file begins or this one ends."""
+    if header.data_start + header.data_bytes == file.size:
+        return header.data_bytes, file.size
+    for stop in range(header.data_start + header.data_bytes, file.size + 1, 1 << 32):
+        if following := _after_metadata(file, header, stop, file.size):
+            return stop - header.data_start, following
+    stop = _metadata_start(file, header, max(tags.end_of_stream(file), header.data_start))
+    return max(min(stop, file.size) - header.data_start, 0), file.size
+
+
+def _describe(file: ByteView, start: int, header: _Header, held: int, end: int) -> Part | None:
+    data, field = range(header.data_start, header.data_start + held), header.size_field
+    view = file.view([range(start, end)])
+    if held != header.data_bytes:
+        size = min(held + header.size_extra, _UNKNOWN_SIZE)
+        mended = size.to_bytes(len(field), "little" if header.order == "<" else "big")
+        view = file.view([range(start, field.start), mended, range(field.stop, data.stop)])
+    with sndfile.opened(view) as sound:
+        shape, subtype = (sound.samplerate, sound.channels), sound.subtype
+        order = {"LITTLE": "<", "BIG": ">"}.get(sound.endian, header.order)
+        frames = sound.frames
+    if subtype.startswith("MPEG"):
+        return None
+    part = Part("sndfile", view.pieces, *shape, frames, subtype)
+    if encoding := linear.ENCODINGS.get(subtype):
+        samples = held // (int(encoding[-1]) * part.channels)
+        part = Part("linear", (data,), *shape, samples, order + encoding)
+    if held == header.data_bytes:
+        return part
+    if header.data_bytes > held:
+        return part.warn(NO_LENGTH if header.data_bytes >= _UNKNOWN_SIZE else CUT_SHORT)
+    stated = header.data_bytes / held * part.samples / part.sample_rate
+    return part.warn(wrong_length(stated))
+
+
+def find_parts(file: ByteView, start: int) -> list[Part]:
+    """A part for the file, and for each WAV joined to it. Empty if FFmpeg should read it."""
+    parts = []
+    while start < file.size and (header := _read_header(file, start)):
+        held, end = _extent(file, header)
+        if not (part := _describe(file, start, header, held, end)):
+            return []
+        parts.append(part.warn(JOINED) if parts else part)
+        start = end
+    return parts
