@@ -51,6 +51,11 @@ class AudioInfo:
         return self.samples / self.sample_rate
 
     @property
+    def use_pyav(self) -> bool:
+        """Whether FFmpeg decodes the file."""
+        return any(part.decoder == "ffmpeg" for part in self.parts)
+
+    @property
     def warnings(self) -> list[str]:
         """How the header misled or the file is damaged, as phrases that follow its name."""
         return list(dict.fromkeys(warning for part in self.parts for warning in part.warnings))

@@ -37,7 +37,7 @@ def test_opposite_phase_with_offsets_noise_and_a_late_start():
 
 
 def test_ordinary_channels_give_their_mean_even_in_wind():
-    wind = np.sin(np.arange(len(SOUND)) / 50)
+    wind = np.sin(np.arange(len(SOUND)) / 150)
     for samples in (np.c_[SOUND, OTHER], np.c_[SOUND + wind, SOUND - wind], np.c_[SOUND, 0 * wind]):
         np.testing.assert_allclose(mixed(samples), samples.mean(axis=1), atol=1e-6)
 
