@@ -11,7 +11,7 @@ from sed_tf import audio
 from sed_tf.errors import AudioError, SettingError
 
 RATE = 16000
-SOUND, OTHER = chirps(2), chirps(2, seed=1)[::-1]
+SOUND, OTHER = chirps(2), chirps(9, seed=1)[-2 * RATE :]
 
 
 def mixed(samples, sizes=(1 << 30,), channel=None):
