@@ -11,12 +11,16 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import soxr
+from numpy.typing import NDArray
 
 from sed_tf import audio
-from sed_tf.errors import SedError
+from sed_tf.audio.bandwidth import Bandwidth
+from sed_tf.errors import AudioError, SettingError
 
+Floats = NDArray[np.float32]
 _FFT_BLOCK_SAMPLES = 1 << 18  # A block and its spectrum stay in the processor's cache.
 _BAND_GROUP = 8
+_USABLE_SHARE = 0.45  # Of the sample rate: resamplers and recorders roll off below half.
 
 
 def audible(silence: float) -> float:
@@ -54,22 +58,25 @@ class FrontEnd:
         """The log-mel value of digital silence."""
         return math.log(self.magnitude_floor)
 
-    def window_weights(self) -> np.ndarray:
+    def window_weights(self) -> Floats:
         shape = {"hann": np.hanning, "hamming": np.hamming}[self.window]
         weights = shape(self.frame_samples + 1)[:-1]
         return (2 * weights / weights.sum()).astype(np.float32)
 
-    def band_edges_hz(self) -> np.ndarray:
+    def band_edges_hz(self) -> NDArray[np.float64]:
         """Band `i` rises from edge `i`, peaks at `i + 1` and ends at `i + 2` (equation 2.5)."""
         low, high = 700 + self.min_hz, 700 + self.max_hz
         return np.geomspace(low, high, self.mel_bands + 2) - 700
 
     def bands_within(self, sample_rate: float) -> int:
         """How many of the bands a recording at this rate holds."""
-        if sample_rate >= self.sample_rate or 0.45 * sample_rate >= self.max_hz:
+        if sample_rate >= self.sample_rate or _USABLE_SHARE * sample_rate >= self.max_hz:
             return self.mel_bands
-        # Resamplers and recorders roll off below half the rate.
-        return int(np.sum(self.band_edges_hz()[1:-1] <= 0.45 * sample_rate))
+        return int(np.sum(self.band_edges_hz()[1:-1] <= _USABLE_SHARE * sample_rate))
+
+    def rate_for(self, bands: int) -> int:
+        """The lowest sample rate that holds this many of the bands."""
+        return min(math.ceil(self.band_edges_hz()[bands] / _USABLE_SHARE), self.sample_rate)
 
     def describe(self) -> str:
         return (
@@ -80,40 +87,44 @@ class FrontEnd:
         )
 
 
-def mel_filterbank(front_end: FrontEnd) -> np.ndarray:
-    """Triangular filters [bins, bands]. They are stored, as librosa is slow to load."""
-    import warnings
-
-    import librosa
-
-    with warnings.catch_warnings(action="ignore"):
-        filters = librosa.filters.mel(
-            sr=front_end.sample_rate,
-            n_fft=front_end.fft_samples,
-            n_mels=front_end.mel_bands,
-            fmin=front_end.min_hz,
-            fmax=front_end.max_hz,
-            htk=True,
-            norm=None,
-        )
-    if not filters.any(axis=1).all():
-        raise SedError(
+def mel_filterbank(front_end: FrontEnd) -> Floats:
+    """Triangular filters [bins, bands] with peaks of 1, as librosa's `htk=True, norm=None`."""
+    edges = front_end.band_edges_hz()
+    hertz = np.fft.rfftfreq(front_end.fft_samples, 1 / front_end.sample_rate)[:, None]
+    rising = (hertz - edges[:-2]) / (edges[1:-1] - edges[:-2])
+    falling = (edges[2:] - hertz) / (edges[2:] - edges[1:-1])
+    filters = np.maximum(np.minimum(rising, falling), 0).astype(np.float32)
+    if not filters.any(axis=0).all():
+        raise SettingError(
             f"some mel bands are narrower than a frequency bin ({front_end.describe()}); "
             "lower --mel_bands, or raise --frame_ms or --min_hz"
         )
-    return np.ascontiguousarray(filters.T, np.float32)
+    return filters
 
 
 class LogMel:
-    """The transform, which threads may share."""
+    """The transform, which threads may share.
 
-    def __init__(self, front_end: FrontEnd, filterbank: np.ndarray) -> None:
+    `rounding_noise` [bands] is the log-mel of the noise that rounding to 16 bits adds, and
+    `noise_deviations` [bands] how far the log-mels of any steady noise vary between frames.
+    """
+
+    def __init__(self, front_end: FrontEnd, filterbank: Floats) -> None:
         self.front_end = front_end
         self.filterbank = filterbank
         self._window = front_end.window_weights()
+        per_bin = np.linalg.norm(self._window) * 2**-15 / math.sqrt(12)
+        sums = filterbank.sum(axis=0)
+        self.rounding_noise = np.log(sums * per_bin + front_end.magnitude_floor)
+        # The log of one bin's magnitude varies by 0.64; a window makes 1.5 bins move as one.
+        bins = sums**2 / np.square(filterbank).sum(axis=0)
+        independent = bins * front_end.frame_samples / front_end.fft_samples / 1.5
+        self.noise_deviations = 0.64 / np.sqrt(np.maximum(independent, 1))
+        silence = front_end.silence
+        self.bandwidth = Bandwidth(self.rounding_noise, silence, audible(silence))
 
     @functools.cached_property
-    def _groups(self) -> list[tuple[slice, slice, np.ndarray]]:
+    def _groups(self) -> list[tuple[slice, slice, Floats]]:
         """Neighbouring bands touch few bins, so a product per group skips most of the zeros."""
         groups = []
         for first in range(0, self.front_end.mel_bands, _BAND_GROUP):
@@ -123,7 +134,7 @@ class LogMel:
             groups.append((bins, bands, self.filterbank[bins, bands].copy()))
         return groups
 
-    def transform(self, samples: np.ndarray, frames: int) -> np.ndarray:
+    def transform(self, samples: Floats, frames: int) -> Floats:
         """Log-mels [frames, bands] of frames that start at sample 0, one hop apart."""
         import scipy.fft
 
@@ -142,18 +153,25 @@ class LogMel:
 
     def frames(
         self,
-        read: Callable[[], Iterable[np.ndarray]],
+        read: Callable[[], Iterable[Floats]],
         sample_rate: int,
         where: object,
         counter: audio.Counter,
-    ) -> Iterator[np.ndarray]:
-        """Blocks of frames for a whole recording. Peak normalisation calls `read` twice."""
+    ) -> Iterator[Floats]:
+        """Blocks of log-mels [frames, bands] for a whole recording, with empty bands blanked.
+
+        `read` gives its blocks of mono samples, and is called twice for peak normalisation.
+        """
         peak = audio.peak(read()) if self.front_end.peak_normalize else 0
         stream = LogMelStream(self, sample_rate, where)
-        for block in read():
-            counter.add(block)
-            yield stream.push(block / np.float32(peak) if peak else block)
-        yield stream.push(np.zeros(0, np.float32), last=True)
+
+        def blocks() -> Iterator[Floats]:
+            for block in read():
+                counter.add(block)
+                yield stream.push(block / np.float32(peak) if peak else block)
+            yield stream.push(np.zeros(0, np.float32), last=True)
+
+        return self.bandwidth.blank_blocks(blocks())
 
 
 class LogMelStream:
@@ -168,7 +186,7 @@ class LogMelStream:
         self._bands = front_end.bands_within(sample_rate)
         self._pending = np.zeros(front_end.lead_samples, np.float32)
 
-    def push(self, samples: np.ndarray, last: bool = False) -> np.ndarray:
+    def push(self, samples: Floats, last: bool = False) -> Floats:
         """The frames that these samples complete."""
         size, hop = self._front_end.frame_samples, self._front_end.hop_samples
         if self._resampler:
@@ -184,7 +202,7 @@ class LogMelStream:
             np.setbufsize(max(size // 32 * 16, 16))
             mels = self._log_mel.transform(pending, frames)
         if not np.isfinite(mels).all():
-            raise SedError(f"{self._where}: holds NaN or infinite samples; repair or remove it")
+            raise AudioError(f"{self._where}: holds NaN or infinite samples; repair or remove it")
         # Networks take a band of digital silence as missing.
         mels[:, self._bands :] = self._front_end.silence
         self._pending = pending[frames * hop :]

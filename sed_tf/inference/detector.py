@@ -1,7 +1,6 @@
 """`Detector`: a model that is ready to find events in files, arrays and live audio."""
 
 import functools
-import logging
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,21 +9,22 @@ from typing import NamedTuple
 import numpy as np
 
 from sed_tf import audio as audio_files
-from sed_tf.audio.frontend import LogMel
+from sed_tf.audio.frontend import Floats, LogMel
 from sed_tf.datasets.features import Features
 from sed_tf.datasets.recordings import Recording
-from sed_tf.errors import AudioError, SettingError
+from sed_tf.errors import SettingError
 from sed_tf.events import Event
 from sed_tf.inference import onnx_network
 from sed_tf.inference.probabilities import stored_probabilities
 from sed_tf.inference.sources import Audio, open_source
 from sed_tf.inference.stream import EventStream, Listener, Notice, Stream
+from sed_tf.inference.suitability import BandCheck
+from sed_tf.models.conditioning import Conditioning
 from sed_tf.models.decoding import Overrides
 from sed_tf.models.model import Model
-from sed_tf.models.windows import Floats, Predict
+from sed_tf.models.windows import Predict
 from sed_tf.parallel.workers import cores
 
-log = logging.getLogger(__name__)
 ENGINES = ("onnx", "keras")
 _BATCH_FRAMES = {"onnx": 2048, "keras": 32768}
 
@@ -73,11 +73,12 @@ class Detector:
         self.rules = overrides.apply(model.rules, model.classes, self.hop_seconds)
         self.log_mel = LogMel(model.front_end, model.filterbank())
         self.batch_frames = _BATCH_FRAMES[engine]
-        self._engine, self._allow_low_rate, self._threads = engine, allow_low_rate, threads
+        self.conditioning = Conditioning(self.log_mel, model.band_means, model.min_level)
+        self.band_check = BandCheck(model, self.conditioning, allow_low_rate)
+        self._engine, self._threads = engine, threads
         self._graph = model.graph()  # Workers on a cluster may not reach the folder.
-        self._noted_rates: set[int] = set()
         if engine == "keras":
-            self.predict  # noqa: B018 - Threads must not build Keras networks at the same time.
+            self.network  # noqa: B018 - Threads must not build Keras networks at the same time.
 
     @classmethod
     def load(
@@ -91,13 +92,17 @@ class Detector:
         return cls(folder, overrides, engine, allow_low_rate)
 
     @functools.cached_property
-    def predict(self) -> Predict:
+    def network(self) -> Predict:
         """The network: log-mels [windows, frames, bands] to [windows, frames, classes]."""
         if self._engine == "onnx":
             return onnx_network.predictor(self._graph, self._threads or cores())
         from sed_tf.networks import backend
 
         return backend.predictor(self.model.network(cudnn=True))
+
+    def predict(self, windows: Floats) -> Floats:
+        """As `network`, after the windows' bands and level are conditioned."""
+        return self.network(self.conditioning(windows))
 
     def detect(self, audio: Audio, sample_rate: int | None = None) -> list[Event]:
         """The events in a file, or in an array with its sample rate, in order of onset."""
@@ -170,17 +175,3 @@ class Detector:
                 f"{self.model.folder}: normalises by the peak of the whole recording, so it cannot "
                 "listen live; use sed-tf detect, or a model of the default preset"
             )
-
-    def check_rate(self, where: object, rate: int) -> None:
-        """Refuse a sample rate that lacks bands which the model needs, or say what it costs."""
-        if (lack := self.model.lack(rate)) and not self._allow_low_rate:
-            raise AudioError(f"{where}: {lack}, or detect with --allow_low_rate")
-        front_end = self.model.front_end
-        bands = front_end.bands_within(rate)
-        if bands < front_end.mel_bands and rate not in self._noted_rates:
-            self._noted_rates.add(rate)
-            log.info(
-                "Audio at %d Hz lacks the model's top %d bands.", rate, front_end.mel_bands - bands
-            )
-            if lost := [name for name, needed in self.model.class_bands.items() if needed > bands]:
-                log.warning("warning: at that rate the model will mostly miss %s", ", ".join(lost))

@@ -5,19 +5,23 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sed_tf.audio.frontend import LogMelStream
+from sed_tf.audio.frontend import Floats, LogMelStream
 from sed_tf.datasets.features import Features
 from sed_tf.datasets.recordings import Recording
-from sed_tf.models.windows import Floats, WindowStream
+from sed_tf.inference.suitability import Monitor
+from sed_tf.models.windows import Predict, WindowStream
 
 if TYPE_CHECKING:
     from sed_tf.inference.detector import Detector
 
 
-def _window_stream(detector: "Detector", live: bool) -> WindowStream:
+_LIVE_WINDOWS_JUDGED = 8
+
+
+def _window_stream(detector: "Detector", predict: Predict, live: bool) -> WindowStream:
     windows = detector.model.recipe.windows
     batch = 1 if live else max(detector.batch_frames // windows.window_frames, 1)
-    return WindowStream(detector.predict, windows, len(detector.classes), batch)
+    return WindowStream(predict, windows, len(detector.classes), batch)
 
 
 class ProbabilityStream:
@@ -28,20 +32,28 @@ class ProbabilityStream:
     """
 
     def __init__(self, detector: "Detector", sample_rate: int, name: str, live: bool) -> None:
-        self._log_mels = LogMelStream(detector.log_mel, sample_rate, name)
-        self._windows = _window_stream(detector, live)
+        detector.band_check.by_rate(name, sample_rate)
+        bands = detector.model.front_end.bands_within(sample_rate)
+        self._monitor = monitor = Monitor(detector.conditioning, detector.band_check, name, bands)
+        self._log_mels, self._live = LogMelStream(detector.log_mel, sample_rate, name), live
+        self._windows = _window_stream(
+            detector, lambda windows: detector.network(monitor.condition(windows)), live
+        )
         self.delay_frames = detector.model.recipe.windows.window_frames + 1
 
     def push(self, samples: Floats, last: bool = False) -> Floats:
         """Take mono [samples], and return the probabilities [frames, classes] that are final."""
-        return self._windows.push(self._log_mels.push(samples, last), last)
+        probabilities = self._windows.push(self._log_mels.push(samples, last), last)
+        if last or self._live and self._monitor.windows >= _LIVE_WINDOWS_JUDGED:
+            self._monitor.report()
+        return probabilities
 
 
 def stored_probabilities(
     detector: "Detector", features: Features, recording: Recording
 ) -> Iterator[Floats]:
     """Blocks of probabilities [frames, classes] for a recording whose features are stored."""
-    windows = _window_stream(detector, live=False)
+    windows = _window_stream(detector, detector.predict, live=False)
     for log_mels in features.blocks(recording):
         yield windows.push(log_mels)
     yield windows.push(np.zeros((0, detector.model.front_end.mel_bands), np.float32), last=True)

@@ -1,5 +1,6 @@
 """The engine: samples in, events out, a chunk at a time. A file is a stream that ends."""
 
+import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -7,16 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sed_tf import audio
+from sed_tf.audio.frontend import Floats
 from sed_tf.errors import AudioError
 from sed_tf.events import Event
 from sed_tf.inference.probabilities import ProbabilityStream
 from sed_tf.inference.sources import check_samples
 from sed_tf.models.decoding import DecodeStream, Run, delay_frames
-from sed_tf.models.windows import Floats
 
 if TYPE_CHECKING:
     from sed_tf.inference.detector import Detector
 
+log = logging.getLogger(__name__)
+_LARGEST_SAMPLE = np.float32(1e15)  # Larger ones may overflow a spectrum.
 Listener = Callable[[Floats], object]
 
 
@@ -69,11 +72,11 @@ class Stream:
         on_probabilities: Listener | None = None,
     ) -> None:
         audio.check_shape(name, sample_rate, channels)
-        detector.check_rate(name, sample_rate)
         self._sample_rate, self._channels = sample_rate, channels
         self._probabilities = ProbabilityStream(detector, sample_rate, name, live)
         self._events = EventStream(detector, live, on_probabilities)
-        self._samples, self._closed = 0, False
+        self._name, self._live = name, live
+        self._samples, self._closed, self._warned = 0, False, False
         delay = self._probabilities.delay_frames + delay_frames(detector.rules)
         self.delay_seconds = delay * detector.hop_seconds
 
@@ -98,7 +101,22 @@ class Stream:
                 f"a chunk of {list(chunk.shape)} is not [samples, {self._channels}]; "
                 "transpose it, or give Detector.stream its channels"
             )
+        if self._live and chunk.dtype.kind == "f":
+            chunk = self._repaired(chunk)
         return self._advance(audio.to_mono(chunk), last=False)
+
+    def _repaired(self, chunk: Floats) -> Floats:
+        """A file can be repaired and run again; live audio has to go on."""
+        sound = np.abs(chunk) < _LARGEST_SAMPLE
+        if sound.all():
+            return chunk
+        if not self._warned:
+            self._warned = True
+            log.warning(
+                "warning: %s has NaN or infinite samples from %.1f s; taking them as silence",
+                *(self._name, self.seconds),
+            )
+        return np.where(sound, chunk, 0)
 
     def close(self) -> list[Notice]:
         """End the audio, and with it any events that are still on."""

@@ -40,6 +40,19 @@ def test_log_mels_equal_librosas(preset):
     np.testing.assert_allclose(ours, np.log(expected.T[: len(ours)] + 1e-8), atol=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("rate", "request_"),
+    [(44100, {}), (8000, {"mel_bands": 16}), (250_000, {"min_hz": 20000, "max_hz": 90000})],
+)
+@pytest.mark.parametrize("preset", ["thesis", "default"])
+def test_the_filterbank_equals_librosas(preset, rate, request_):
+    log_mel = front_end(preset, rate, **request_)
+    f = log_mel.front_end
+    limits = {"fmin": f.min_hz, "fmax": f.max_hz, "htk": True, "norm": None}
+    expected = librosa.filters.mel(sr=rate, n_fft=f.fft_samples, n_mels=f.mel_bands, **limits)
+    np.testing.assert_allclose(log_mel.filterbank, expected.T, atol=1e-6)
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_frames_do_not_depend_on_the_blocks(seed):
     random, log_mel = np.random.default_rng(seed), front_end("default")
