@@ -1,5 +1,32 @@
 """Local and remote paths, and output that survives kills and second runs."""
 
-from sed_tf.storage.paths import as_path, fetched, files_under, is_remote, open_binary, readers
+from sed_tf.storage.digests import digest, file_digest, stamp
+from sed_tf.storage.files import replacing, stored, write_json
+from sed_tf.storage.folders import LOCK, claim, claim_local, locked, own
+from sed_tf.storage.journals import Journal, journal
+from sed_tf.storage.paths import as_path, files_under, is_remote, local_path, names_in
+from sed_tf.storage.remote import fetched, open_binary, readers
 
-__all__ = ["as_path", "fetched", "files_under", "is_remote", "open_binary", "readers"]
+__all__ = [
+    "Journal",
+    "LOCK",
+    "as_path",
+    "claim",
+    "claim_local",
+    "digest",
+    "fetched",
+    "file_digest",
+    "files_under",
+    "is_remote",
+    "journal",
+    "local_path",
+    "locked",
+    "names_in",
+    "open_binary",
+    "own",
+    "readers",
+    "replacing",
+    "stamp",
+    "stored",
+    "write_json",
+]
