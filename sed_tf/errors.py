@@ -27,3 +27,7 @@ class StorageError(SedError):
 
 class TrainingError(SedError):
     """Training or conversion ran, and gave no usable model."""
+
+
+class WorkerError(SedError):
+    """A worker process died, or a cluster did not finish its work."""

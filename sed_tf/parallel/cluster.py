@@ -1,36 +1,69 @@
 """Per-recording work on Apache Beam, in place of `workers.each`."""
 
+import contextlib
 import json
+import logging
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
-import threadpoolctl
+from sed_tf import storage
+from sed_tf.errors import SettingError, WorkerError
 
-from sed_tf.errors import SedError
+_LOCAL_RUNNERS = ("direct", "prism")
+_RUNNER_CLASSES = {
+    # Beam's own DirectRunner first tries to download Prism, and then ignores the direct_ options.
+    "direct": "apache_beam.runners.portability.fn_api_runner.FnApiRunner",
+    # Beam does not know this one by its short name.
+    "dask": "apache_beam.runners.dask.dask_runner.DaskRunner",
+}
+_DASK_PARTITIONS = 256
 
-_LOCAL_RUNNERS = ("direct", "directrunner", "prism", "prismrunner")
 
-
-def _attempt(name: str, work: Callable[[str], Any]) -> str:
+def _options(beam_args: Sequence[str], count: int) -> tuple[Any, str | None]:
+    """Beam's options for `count` recordings, and the temporary folder that they name."""
     try:
-        return json.dumps([name, work(name), None])
-    except SedError as error:
-        return json.dumps([name, None, str(error)])
+        from apache_beam.options.pipeline_options import PipelineOptions
+    except ImportError:
+        raise SettingError("--runner needs Apache Beam; install sed-tf[beam]") from None
+    runner = PipelineOptions(list(beam_args)).get_all_options()["runner"] or "direct"
+    runner = runner.lower().rpartition(".")[2].removesuffix("runner")
+    if runner in _RUNNER_CLASSES:
+        beam_args = [*beam_args, f"--runner={_RUNNER_CLASSES[runner]}"]
+    if runner == "dask":
+        try:
+            import apache_beam.runners.dask.dask_runner  # noqa: F401 - This declares its options.
+        except ImportError:
+            raise SettingError("--runner=DaskRunner needs apache-beam[dask]; install it") from None
+        # By default, Dask would give 128 recordings at a time to one worker.
+        if not any("partition" in argument.partition("=")[0] for argument in beam_args):
+            beam_args = [*beam_args, f"--dask_npartitions={min(max(count, 1), _DASK_PARTITIONS)}"]
+    options = PipelineOptions(list(beam_args))
+    given = options.get_all_options(drop_default=True, retain_unknown_options=True)
+    unknown = given.keys() - options.get_all_options().keys()
+    if unknown and runner in (*_LOCAL_RUNNERS, "dask"):  # Other runners declare more options later.
+        raise SettingError(f"--{min(unknown)} is not a flag of this command or of Beam; see --help")
+    if runner not in _LOCAL_RUNNERS and not given.get("temp_location"):
+        raise SettingError(
+            "give --temp_location, a folder that this machine and the workers can reach"
+        )
+    return options, given.get("temp_location")
 
 
-class _Limited:
-    """Beam runs a worker on each core, so each keeps BLAS to one thread."""
-
-    def __init__(self, work: Callable[[str], Any]) -> None:
-        self._work, self._limited = work, False
-
-    def __call__(self, name: str) -> Any:
-        if not self._limited:
-            threadpoolctl.threadpool_limits(1, "blas")
-            self._limited = True
-        return self._work(name)
+@contextlib.contextmanager
+def _results_folder(temp_location: str | None) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as local:
+        folder = storage.as_path(temp_location or local).absolute() / f"sed-tf-{uuid.uuid4().hex}"
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            yield folder
+        finally:
+            with contextlib.suppress(OSError):
+                for path in storage.files_under(folder).values():
+                    path.unlink()
+                folder.rmdir()
 
 
 def each(
@@ -39,43 +72,34 @@ def each(
     failures: dict[str, str],
     beam_args: Sequence[str],
 ) -> Iterator[tuple[str, Any]]:
-    """Yield each name with its result, which must suit JSON, once the pipeline has finished."""
-    try:
-        import apache_beam as beam
-        from apache_beam.io.filesystems import FileSystems
-        from apache_beam.options.pipeline_options import PipelineOptions
-    except ImportError:
-        raise SedError("--runner needs Apache Beam; install sed-tf[beam]") from None
-    options = PipelineOptions(list(beam_args))
-    given = options.get_all_options(drop_default=True, retain_unknown_options=True)
-    if given["runner"].lower() in _LOCAL_RUNNERS:
-        if unknown := given.keys() - options.get_all_options().keys():
-            raise SedError(f"--{min(unknown)} is not a flag of this command or of Beam; see --help")
-    elif not given.get("temp_location"):
-        raise SedError("give --temp_location, a folder that this machine and the workers can reach")
+    """Yield each name with its result, which must suit JSON, once the pipeline has finished.
+
+    The messages of the names that fail go into `failures`, and what workers log is logged here.
+    """
+    options, temp_location = _options(beam_args, len(names))
     if not names:
         return
-    with tempfile.TemporaryDirectory() as local:
-        folder = FileSystems.join(given.get("temp_location", local), f"sed-tf-{uuid.uuid4().hex}")
-        try:
-            pipeline = beam.Pipeline(options=options)
-        except ValueError as error:
-            raise SedError(f"Beam refuses these options: {' '.join(str(error).split())}") from None
-        with pipeline:
-            results = (
-                pipeline
-                | beam.Create(names)
-                | beam.Reshuffle()
-                | beam.Map(_attempt, _Limited(work))
-            )
-            results | beam.io.WriteToText(FileSystems.join(folder, "results"))
-        (match,) = FileSystems.match([FileSystems.join(folder, "results*")])
-        paths = [entry.path for entry in match.metadata_list]
-        for path in paths:
-            with FileSystems.open(path) as file:
-                for name, result, failure in map(json.loads, iter(file.readline, b"")):
-                    if failure:
-                        failures[name] = failure
-                    else:
-                        yield name, result
-        FileSystems.delete(paths)
+    from sed_tf.parallel import pipeline
+
+    with _results_folder(temp_location) as folder:
+        problem, waiting, logged = pipeline.run(work, names, folder, options), set(names), set()
+        for path in storage.files_under(folder).values():
+            for line in path.read_bytes().splitlines():
+                outcome = pipeline.Outcome(*json.loads(line))
+                if outcome.name not in waiting:  # A lost worker's share may be done twice.
+                    continue
+                waiting.remove(outcome.name)
+                for logger, level, message in outcome.messages:
+                    if message not in logged:
+                        logged.add(message)
+                        logging.getLogger(logger).log(level, "%s", message)
+                if outcome.failure:
+                    failures[outcome.name] = outcome.failure
+                else:
+                    yield outcome.name, outcome.result
+    if waiting:
+        cause = problem or f"no result reached {folder.parent}, which all workers must share"
+        raise WorkerError(
+            f"the cluster did not finish {len(waiting)} of {len(names)} recordings ({cause}); "
+            "fix that and run the command again, which goes on from here"
+        )

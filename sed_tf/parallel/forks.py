@@ -20,21 +20,24 @@ _logged: queue.SimpleQueue[logging.LogRecord] = queue.SimpleQueue()
 
 
 def possible() -> bool:
-    """A fork copies any lock that another thread holds, and its queues need shared memory."""
+    """Whether it is safe to fork now.
+
+    A fork would copy any lock that another thread holds, and its queues need shared memory.
+    """
     alone = threading.active_count() == 1 and _THREADED.isdisjoint(sys.modules)
     supported = sys.platform == "linux" and os.access("/dev/shm", os.W_OK)
     return alone and supported and not multiprocessing.parent_process()
 
 
-def _begin(work: Callable[[Any], Any], listening: int, holding: int) -> None:
+def _begin(work: Callable[[Any], Any], read_end: int, write_end: int) -> None:
     global _work
     _work, package = work, logging.getLogger("sed_tf")
     package.handlers, package.propagate = [logging.handlers.QueueHandler(_logged)], False
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers it.
-    os.close(holding)
+    os.close(write_end)
 
     def end_with_pipe() -> None:
-        os.read(listening, 1)
+        os.read(read_end, 1)
         os._exit(0)
 
     threading.Thread(target=end_with_pipe, daemon=True).start()
@@ -46,12 +49,13 @@ def _run(argument: Any) -> tuple[Any, list[logging.LogRecord]]:
 
 @contextlib.contextmanager
 def pool(work: Callable[[Any], Any], count: int) -> Iterator[Callable[[Any], Callable[[], Any]]]:
-    """Gives a function that starts `work` on an argument, and returns one that waits for it.
+    """Fork `count` workers, and give a function `start`.
 
+    `start(argument)` sends work to a worker, and returns a function that waits for the result.
     What `work` logs is logged here, once. What it changes in memory is lost.
     """
     # Workers end when this pipe closes, so none outlives an error, a Ctrl-C or a killed parent.
-    pipe, said = os.pipe(), set[str]()
+    pipe, logged_before = os.pipe(), set[str]()
     executor = ProcessPoolExecutor(
         count, multiprocessing.get_context("fork"), _begin, (work, *pipe)
     )
@@ -62,8 +66,8 @@ def pool(work: Callable[[Any], Any], count: int) -> Iterator[Callable[[Any], Cal
         def wait() -> Any:
             result, records = future.result()
             for record in records:
-                if record.msg not in said:
-                    said.add(record.msg)
+                if record.msg not in logged_before:
+                    logged_before.add(record.msg)
                     logging.getLogger(record.name).handle(record)
             return result
 

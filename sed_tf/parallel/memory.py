@@ -9,7 +9,8 @@ _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
 def keep_freed_memory() -> None:
     """Stop glibc from returning each large array to the system, only to fault it in again.
 
-    That takes up to a third of a training step.
+    That takes up to a third of a training step. The setting holds for the whole process, so
+    commands and training call this, and importing never does.
     """
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_TRIM_THRESHOLD, 2**31 - 1)

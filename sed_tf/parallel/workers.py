@@ -1,4 +1,4 @@
-"""Per-recording work on all cores, in order, where a bad file costs only itself."""
+"""Per-recording work on all cores. One file's failure does not stop the others."""
 
 import collections
 import contextlib
@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import threadpoolctl
 import tqdm
 
-from sed_tf.errors import SedError
+from sed_tf.errors import AudioError, SedError, WorkerError
 from sed_tf.parallel import cluster, forks
 
 log = logging.getLogger(__name__)
@@ -25,6 +25,7 @@ class _Bar(tqdm.tqdm):
 
 
 def cores() -> int:
+    """How many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -73,10 +74,17 @@ def each(
     beam_args: Sequence[str] = (),
     may_fork: bool = False,
 ) -> Generator[tuple[str, Result], None, None]:
-    """Yield each name with its result. Errors go into `failures`, or are raised without it.
+    """Call `work` on each name in parallel, and yield each name with its result, in order.
 
-    Threads share the interpreter's lock, so work that changes nothing in memory `may_fork`. With
-    `beam_args` the work runs on Beam instead, and results come in any order.
+    Args:
+        work: Takes a name. It may raise SedError for that name alone.
+        names: Usually those of recordings.
+        failures: Receives each failed name's message. Without it, the first failure is raised.
+        workers: How many names at a time; by default, one a core.
+        description: For the progress bar.
+        beam_args: Options that move the work to Beam. Results then come in any order.
+        may_fork: Whether processes may be used, which are faster than threads. What `work`
+            changes in memory is then lost.
     """
     names = list(names)
     if beam_args and failures is not None:
@@ -94,7 +102,7 @@ def each(
             try:
                 outcome = next(outcomes)
             except futures.BrokenExecutor:
-                raise SedError(
+                raise WorkerError(
                     f"a worker died on {name} or a recording soon after it; run again with fewer "
                     "--workers if memory is short, or else without that recording"
                 ) from None
@@ -108,13 +116,13 @@ def each(
 
 
 def raise_failures(failures: Mapping[str, str], total: int) -> None:
-    """List the files that failed, once the others are safely written."""
+    """Log the recordings that failed, out of `total`, and raise AudioError if there are any."""
     if len(failures) == total == 1:
-        raise SedError(*failures.values())
+        raise AudioError(*failures.values())
     for _, message in sorted(failures.items()):
         log.error("failed: %s", message)
     if failures:
-        raise SedError(
+        raise AudioError(
             f"{len(failures)} of {total} recordings failed, as listed above, and "
             f"{total - len(failures)} are done; fix or remove those and run the command again"
         )
