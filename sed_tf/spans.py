@@ -59,3 +59,15 @@ def intersection(spans: Iterable[Span], others: Iterable[Span]) -> list[Span]:
 def seconds(spans: Iterable[Span]) -> float:
     """The summed length of the spans."""
     return sum(end - start for start, end in spans)
+
+
+def overlap(ranges: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
+    """How much of each of `ranges` [ranges, 2] lies inside `others`, which are ordered and apart.
+
+    No time is negative.
+    """
+    begun = np.searchsorted(others[:, 0], ranges, "right")
+    lengths = np.concatenate([[0], others[:, 1] - others[:, 0]]).cumsum()
+    still_to_come = np.maximum(np.concatenate([[0], others[:, 1]])[begun] - ranges, 0)
+    so_far = lengths[begun] - still_to_come
+    return np.asarray(so_far[:, 1] - so_far[:, 0])

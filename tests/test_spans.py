@@ -37,3 +37,10 @@ def test_merge_closes_only_gaps_under_the_least():
     assert spans.merge(ranges, 2)[0].tolist() == [[0, 10], [12, 13]]
     assert spans.merge(ranges, 3)[0].tolist() == [[0, 13]]
     assert spans.merge(ranges[:0])[0].shape == (0, 2)
+
+
+def test_overlap_counts_shared_time():
+    others = np.array([[2, 4], [4, 5], [8, 9]])
+    ranges = np.array([[0, 2], [0, 20], [3, 9], [5, 8], [4, 4]])
+    assert spans.overlap(ranges, others).tolist() == [0, 4, 3, 0, 0]
+    assert spans.overlap(ranges, others[:0]).tolist() == [0] * 5
