@@ -14,7 +14,7 @@ from sed_tf.events import EventTable, Timeline, within
 from sed_tf.labels import LabelOptions, Labels, read_labels
 from sed_tf.labels.names import NameIndex, listed
 from sed_tf.labels.splits import read_durations
-from sed_tf.metrics.inputs import DEFAULTS, Scored, ScoreOptions
+from sed_tf.metrics import Scored, ScoreOptions
 from sed_tf.metrics.scores import score
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ def score_files(
     estimate: Path,
     durations: Path | None = None,
     hop_seconds: float = HOP_SECONDS,
-    options: ScoreOptions = DEFAULTS,
+    options: ScoreOptions = ScoreOptions(),
     label_options: LabelOptions = _LABEL_DEFAULTS,
 ) -> dict[str, Any]:
     """The scores of an estimate. Of `label_options`, only the class renaming applies to it."""

@@ -5,16 +5,13 @@ collar or `offset_ratio` of the reference's length. Hits are a largest set of fi
 class. Leftovers that fit but differ in class pair up, in the order given, as substitutions.
 """
 
-from collections.abc import Iterable
-
 import numpy as np
 
-from sed_tf.metrics.inputs import DEFAULTS, Counts, Events, ScoreOptions
+from sed_tf.metrics.options import ScoreOptions
+from sed_tf.metrics.tables import Array, Counts, Events
 
 
-def count_hits(
-    reference: np.ndarray, estimate: np.ndarray, options: ScoreOptions = DEFAULTS
-) -> int:
+def count_hits(reference: Array, estimate: Array, options: ScoreOptions = ScoreOptions()) -> int:
     """Hits among one class's events, each side given as onsets and offsets [events, 2].
 
     Event F1 is `2 * hits / (len(reference) + len(estimate))`. To count many recordings in one
@@ -37,23 +34,23 @@ def compare_events(reference: Events, estimate: Events, options: ScoreOptions) -
     errors = np.r_[missed, extra]
     left = missed[rows] * extra[columns] > 0
     # A substitution is one error, not a miss and a false alarm.
-    errors[list(_first_come(_choices(_ordered(rows[left], columns[left]))).values())] = 0
+    errors[_substituted(rows[left], columns[left])] = 0
     item, label = np.r_[reference.item, estimate.item], np.r_[reference.label, estimate.label]
     return {
-        "reference": Counts(reference.item, np.ones_like(missed), reference.label),
-        "estimate": Counts(estimate.item, np.ones_like(extra), estimate.label),
+        "reference": Counts.of(reference),
+        "estimate": Counts.of(estimate),
         "either": Counts(item, np.r_[np.ones_like(missed), extra], label),
         "errors": Counts(item, errors),
     }
 
 
 def _fitting(
-    reference: np.ndarray,
-    estimate: np.ndarray,
-    reference_keys: np.ndarray,
-    estimate_keys: np.ndarray,
+    reference: Array,
+    estimate: Array,
+    reference_keys: Array,
+    estimate_keys: Array,
     options: ScoreOptions,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[Array, Array]:
     """Indices of the pairs that fit. Keys are onsets, or `item + 1j * onset`."""
     collar = options.collar_seconds
     reach = (collar + 1e-6) * (1j if np.iscomplexobj(reference_keys) else 1)
@@ -69,56 +66,29 @@ def _fitting(
     return rows[fits], columns[fits]
 
 
-def _choices(pairs: Iterable[tuple[int, int]]) -> dict[int, list[int]]:
-    choices: dict[int, list[int]] = {}
-    for chooser, choice in pairs:
-        choices.setdefault(chooser, []).append(choice)
-    return choices
-
-
-def _first_come(choices: dict[int, list[int]]) -> dict[int, int]:
-    """Each chooser in turn takes its first free choice. The result is choice -> chooser."""
-    taken: dict[int, int] = {}
-    for chooser, wanted in choices.items():
-        if free := [choice for choice in wanted if choice not in taken]:
-            taken[free[0]] = chooser
-    return taken
-
-
-def _ordered(rows: np.ndarray, columns: np.ndarray) -> list[tuple[int, int]]:
-    return sorted(zip(rows.tolist(), columns.tolist(), strict=True))
-
-
-def _match(rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _match(rows: Array, columns: Array) -> tuple[Array, Array]:
     """A largest set of the given pairs that uses no row or column twice."""
-    alone = (np.bincount(rows)[rows] == 1) & (np.bincount(columns)[columns] == 1)
-    if alone.all():
+    if np.bincount(rows).max(initial=0) < 2 and np.bincount(columns).max(initial=0) < 2:
         return rows, columns
-    # Ties decide what is left for substitutions, so let the estimates choose, as sed_eval does.
-    choices = _choices((column, row) for row, column in _ordered(rows[~alone], columns[~alone]))
-    column_of = _first_come(choices)
-    row_of = {column: row for row, column in column_of.items()}
-    came_from: dict[int, int] = {}
-    for start in [column for column in choices if column not in row_of]:
-        # Rows that a failed search reached stay dead ends until the pairs change.
-        if (free := _find_free(start, choices, column_of, came_from)) is not None:
-            while free is not None:
-                column = column_of[free] = came_from[free]
-                row_of[column], free = free, row_of.get(column)
-            came_from = {}
-    return np.r_[rows[alone], list(column_of)], np.r_[columns[alone], list(column_of.values())]
+    # SciPy's graphs take a quarter of a second to import, and `detect` imports this package.
+    from scipy.sparse import csgraph, csr_array
+
+    # Ties decide what is left for substitutions. As in sed_eval, the estimates choose, in the
+    # order of the first reference event that each fits.
+    first_fit = np.full(columns.max() + 1, rows.max() + 1)
+    np.minimum.at(first_fit, columns, rows)
+    order = np.argsort(first_fit, kind="stable")
+    graph = csr_array((np.ones(len(rows), bool), (np.argsort(order)[columns], rows)))
+    chosen = csgraph.maximum_bipartite_matching(graph, "column")
+    return chosen[chosen >= 0], order[np.flatnonzero(chosen >= 0)]
 
 
-def _find_free(
-    start: int, choices: dict[int, list[int]], column_of: dict[int, int], came_from: dict[int, int]
-) -> int | None:
-    """The end of an augmenting path, found breadth first. The path is left in `came_from`."""
-    queue = [start]
-    for column in queue:
-        for row in choices[column]:
-            if row not in came_from:
-                came_from[row] = column
-                if row not in column_of:
-                    return row
-                queue.append(column_of[row])
-    return None
+def _substituted(rows: Array, columns: Array) -> list[int]:
+    """The rows that get a column, when each in turn takes the first of its own that is free."""
+    paired: set[int] = set()
+    taken: set[int] = set()
+    for row, column in sorted(zip(rows.tolist(), columns.tolist(), strict=True)):
+        if row not in paired and column not in taken:
+            paired.add(row)
+            taken.add(column)
+    return list(paired)

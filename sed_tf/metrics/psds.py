@@ -1,18 +1,21 @@
 """The polyphonic sound detection score in DCASE's two scenarios, over every threshold.
 
 The runs of frames at or above a threshold nest as the threshold falls, so a class has no more
-distinct detections than frames. Each is judged once, and counts over the range of thresholds at
+distinct detections than frames. Each is checked once, and counts over the range of thresholds at
 which it exists. Times are whole microseconds.
 
 The score is over the classes in the reference. Overlapping events of one class are joined, and an
-event without length lasts one hop.
+event without length lasts one hop. Only the time in which a class is known counts for it, and a
+detection that lies mostly in unknown time is never false.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from sed_tf import spans
 from sed_tf.metrics.probabilities import Tracks, fill
+from sed_tf.metrics.tables import Array
 
 MAX_FALSE_PER_HOUR = 100
 _CROSS_TRIGGER = 0.3  # share of a false detection that another class must cover
@@ -32,59 +35,54 @@ SCENARIOS = {"psds1": Scenario(0.7, 0.0), "psds2": Scenario(0.1, 0.5)}
 class _Detections(NamedTuple):
     """Each exists at the threshold levels above `low`, up to `high`."""
 
-    onset: np.ndarray
-    offset: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
+    onset: Array
+    offset: Array
+    low: Array
+    high: Array
 
-    def select(self, rows: np.ndarray) -> "_Detections":
+    def select(self, rows: Array) -> "_Detections":
         return _Detections(*(column[rows] for column in self))
 
-    def total(self, amounts: np.ndarray | None, levels: int) -> np.ndarray:
+    def total(self, amounts: Array | None, levels: int) -> Array:
         """The sum at each level over the detections that exist there."""
         changes = np.bincount(self.high, amounts, levels) - np.bincount(self.low, amounts, levels)
         return np.cumsum(changes[::-1])[::-1]
 
-    def covered(self, events: np.ndarray) -> np.ndarray:
+    def covered(self, events: Array) -> Array:
         """The time of each that lies inside ordered, disjoint events."""
-        lengths = events[:, 1] - events[:, 0]
-        so_far = np.stack([np.cumsum(lengths) - lengths, np.cumsum(lengths)], axis=1).ravel()
-        before, after = (np.interp(t, events.ravel(), so_far) for t in (self.onset, self.offset))
-        return after - before
+        return spans.overlap(np.stack([self.onset, self.offset], axis=1), events)
 
 
 class Psds:
     """Takes one class at a time, then gives the scores."""
 
-    def __init__(self, tracks: Tracks):
-        lengths, hop = np.round(tracks.durations * 1e6).astype(np.int64), tracks.hop_seconds * 1e6
-        self.hours = lengths.sum() / _HOUR
-        times = np.round(tracks.reference.times * 1e6)
-        times[times[:, 0] == times[:, 1], 1] += hop
+    def __init__(self, tracks: Tracks) -> None:
+        lengths, times = tracks.lengths, np.round(tracks.reference.times * 1e6)
+        times[times[:, 0] == times[:, 1], 1] += tracks.hop_seconds * 1e6
         events = tracks.reference.placed(times, lengths).joined()
+        unknown = tracks.unknown.placed(np.round(tracks.unknown.times * 1e6), lengths).joined()
         self.events = {int(k): events.times[events.label == k] for k in np.unique(events.label)}
+        self.unknown, self.length = unknown.without(events), lengths.sum()
         # A frame of -inf before each item and after the last keeps detections inside their items.
-        self.gaps = np.r_[0, np.cumsum(tracks.frames)]
-        size = tracks.frames + 1
-        item = np.repeat(np.arange(len(size)), size)
-        frame = np.arange(size.sum()) - (np.cumsum(size) - size)[item]
-        edges = np.minimum(np.round(frame * hop).astype(np.int64), lengths[item])
-        self.edges = np.r_[0, edges + (np.cumsum(lengths) - lengths)[item]]
-        self.curves: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {key: [] for key in SCENARIOS}
+        self.gaps, self.edges = np.r_[0, np.cumsum(tracks.frames)], np.r_[0, tracks.edges]
+        self.curves: dict[str, list[tuple[Array, Array]]] = {key: [] for key in SCENARIOS}
 
-    def add(self, label: int, values: np.ndarray) -> None:
+    def add(self, label: int, values: Array) -> None:
         """Trace one class's curves from its probabilities."""
         if label not in self.events:
             return
-        events = self.events[label]
-        values = self._pruned(np.insert(values, self.gaps, -np.inf), events)
+        events, unknown = self.events[label], self.unknown.times[self.unknown.label == label]
+        hours = (self.length - np.diff(unknown).sum()) / _HOUR
+        never_false = np.sort(np.concatenate([events, unknown]), axis=0)
+        values = self._pruned(np.insert(values, self.gaps, -np.inf), never_false, hours)
         found, levels = _detections(values, self.edges)
-        covered = found.covered(events)
+        covered, lengths = found.covered(events), found.offset - found.onset
+        known = lengths - found.covered(unknown) if len(unknown) else lengths
         for key, scenario in SCENARIOS.items():
-            valid = covered >= np.round(scenario.overlap * (found.offset - found.onset))
+            valid = covered >= np.maximum(np.round(scenario.overlap * known), 1)
             recall = _hits(found.select(valid), events, scenario.overlap, levels) / len(events)
-            false = found.select(~valid)
-            rate = false.total(None, levels) / self.hours
+            false = found.select(~valid & (2 * known >= np.maximum(lengths, 1)))
+            rate = false.total(None, levels) / hours
             useful = (rate <= MAX_FALSE_PER_HOUR) & (recall > 0)
             if scenario.cross_trigger_cost and len(self.events) > 1:
                 below = np.cumsum(useful)
@@ -111,7 +109,7 @@ class Psds:
             scores[key] = float(effective @ np.diff(rates) / MAX_FALSE_PER_HOUR)
         return scores
 
-    def _pruned(self, values: np.ndarray, events: np.ndarray) -> np.ndarray:
+    def _pruned(self, values: Array, events: Array, hours: float) -> Array:
         """Flatten the widest range of thresholds that surely give too many false detections.
 
         Most frames lie in that range, and no score depends on it.
@@ -121,7 +119,7 @@ class Psds:
         lifted = np.where(fill(touched, len(values)), np.inf, values)
         # Each detection starts at a rise, and at most one per event touches the lifted reference.
         rises = np.flatnonzero(lifted[1:] > lifted[:-1])
-        allowed = int(MAX_FALSE_PER_HOUR * self.hours) + len(events) + 1
+        allowed = int(MAX_FALSE_PER_HOUR * hours) + len(events) + 1
         bottoms, tops = np.sort(lifted[rises])[allowed:], np.sort(lifted[rises + 1])
         crowded = bottoms[1:] < tops[: len(bottoms[1:])]
         runs = np.flatnonzero(np.diff(crowded, prepend=False, append=False)).reshape(-1, 2)
@@ -130,7 +128,7 @@ class Psds:
         first, last = runs[np.argmax(runs[:, 1] - runs[:, 0])]
         return np.where(values > tops[last], values, np.minimum(values, bottoms[first]))
 
-    def _cross_triggers(self, label: int, false: _Detections) -> np.ndarray:
+    def _cross_triggers(self, label: int, false: _Detections) -> Array:
         """What each false detection adds to the mean hourly rate of triggers on other classes."""
         needed = np.round(_CROSS_TRIGGER * (false.offset - false.onset))
         rates = np.zeros(len(needed))
@@ -141,7 +139,7 @@ class Psds:
         return rates / (len(self.events) - 1)
 
 
-def _detections(values: np.ndarray, edges: np.ndarray) -> tuple[_Detections, int]:
+def _detections(values: Array, edges: Array) -> tuple[_Detections, int]:
     """Every run that some threshold gives, and the number of levels. Level 0 is the gaps'."""
     starts = np.flatnonzero(np.r_[True, values[1:] != values[:-1]])
     thresholds, level = np.unique(values[starts], return_inverse=True)
@@ -155,7 +153,7 @@ def _detections(values: np.ndarray, edges: np.ndarray) -> tuple[_Detections, int
     return _Detections(times[left + 1], times[right], low, level[at]), len(thresholds)
 
 
-def _previous_below(values: np.ndarray, at: np.ndarray, limits: np.ndarray) -> np.ndarray:
+def _previous_below(values: Array, at: Array, limits: Array) -> Array:
     """The last index before each of `at` with a value below its limit. One must exist."""
     if not len(at):
         return at
@@ -169,7 +167,7 @@ def _previous_below(values: np.ndarray, at: np.ndarray, limits: np.ndarray) -> n
     return found
 
 
-def _hits(valid: _Detections, events: np.ndarray, overlap: float, levels: int) -> np.ndarray:
+def _hits(valid: _Detections, events: Array, overlap: float, levels: int) -> Array:
     """How many events the valid detections cover well enough, at each level."""
     first = np.searchsorted(events[:, 1], valid.onset, "right").clip(max=len(events) - 1)
     last = np.searchsorted(events[:, 0], valid.offset) - 1
