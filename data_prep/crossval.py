@@ -14,11 +14,11 @@ from sed_tf.datasets.recordings import SPLITS
 from sed_tf.errors import SedError
 from sed_tf.evaluation.scoring import evaluate
 from sed_tf.labels.splits import read_folds
-from sed_tf.models import presets
 from sed_tf.models.recipe import Recipe
 from sed_tf.settings import Settings, setting
 from sed_tf.storage import folders
 from sed_tf.training import run as training
+from sed_tf.training.job import Job
 
 log = logging.getLogger(__name__)
 SUMMARY, SCORES = "summary.json", "scores.json"
@@ -65,7 +65,7 @@ def make_folds(features: Features, protocol: Protocol) -> list[Features]:
     ]
 
 
-def _run_fold(features: Features, out: Path, recipe: Recipe, protocol: Protocol) -> dict[str, Any]:
+def _run_fold(features: Features, out: Path, job: Job, protocol: Protocol) -> dict[str, Any]:
     outs = [out / f"restart{number}" for number in range(1, protocol.restarts + 1)]
     together = protocol.side_by_side
     if together is None:
@@ -75,8 +75,8 @@ def _run_fold(features: Features, out: Path, recipe: Recipe, protocol: Protocol)
     models = []
     for index, team in enumerate([outs] if together else [[one] for one in outs]):
         log.info("%s:", ", ".join(f"{out.name}/{one.name}" for one in team))
-        seeded = recipe.replace(seed=recipe.training.seed + index)
-        models += training.train_together(features, team, seeded)
+        seeded = job.with_settings(seed=job.recipe.training.seed + index)
+        models += training.train_many(features, team, seeded)
     best = max(models, key=lambda model: model.summary["val_f1"])
     return evaluate(best.folder, features) | {
         "model": best.folder.name,
@@ -98,13 +98,14 @@ def _over_folds(folds: list[Any], function: Any) -> Any:
 def cross_validate(
     features: str | Path,
     out: str | Path,
-    preset: str | Recipe = "default",
+    preset: str | Recipe | None = None,
     protocol: Protocol = Protocol(),
+    **settings: Any,
 ) -> dict[str, Any]:
     """Run the folds that are not yet done, and summarise all that are."""
-    recipe = presets.preset(preset) if isinstance(preset, str) else preset
+    job = Job.create(preset, **settings)
     corpus, out = Features.load(features), Path(out)
-    training.check_fit(corpus, recipe)
+    job.check_features(corpus)
     folds = make_folds(corpus, protocol)
     if protocol.fold and protocol.fold > len(folds):
         raise SedError(
@@ -126,7 +127,7 @@ def cross_validate(
 
     runs = [
         folders.digest(
-            dataclasses.asdict(recipe),
+            job.identity,
             protocol.restarts,
             fold.identity(*SPLITS),
         )
@@ -135,13 +136,13 @@ def cross_validate(
     for number, (fold, run) in enumerate(zip(folds, runs, strict=True), 1):
         if protocol.fold in (None, number) and not finished(number, run):
             with folders.claim(out / f"fold{number}", "fold"):
-                scores = _run_fold(fold, out / f"fold{number}", recipe, protocol)
+                scores = _run_fold(fold, out / f"fold{number}", job, protocol)
                 folders.write_json(out / f"fold{number}" / SCORES, scores | {"run": run})
     # Other jobs may have finished their folds in the meantime.
     done = [number for number, run in enumerate(runs, 1) if finished(number, run)]
     scores_by_fold = [results[number] for number in done]
     summary = {
-        "preset": recipe.name,
+        "preset": job.recipe.name,
         "features": str(corpus.folder.resolve()),
         "folds": len(folds),
         "folds_done": done,

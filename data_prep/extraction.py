@@ -54,7 +54,7 @@ def extract_features(
             f"{labels or audio}: the labels hold no events; check them with sed-tf labels"
         )
     for name, info in corpus.infos.items() if model else ():
-        if model and (lack := model.lack(info.sample_rate)):
+        if model and (lack := model.rate_problem(info.sample_rate)):
             corpus.failures[name] = f"{corpus.paths[name]}: {lack}"
     assigned = read_splits(as_path(splits), corpus.paths) if splits else {}
     with folders.claim(out, "features"):

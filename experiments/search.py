@@ -14,6 +14,7 @@ from sed_tf.datasets.features import Features
 from sed_tf.errors import SedError
 from sed_tf.storage import folders
 from sed_tf.training import run as training
+from sed_tf.training.job import Job
 
 FLAGS = options.Flags()
 _FEATURES = FLAGS.string("features", None, "The folder that sed-tf features wrote.")
@@ -27,7 +28,11 @@ recipe_flags.define(FLAGS)
 def main(arguments: list[str]) -> None:
     options.no_arguments(arguments)
     features, out = Features.load(FLAGS.required(_FEATURES)), Path(FLAGS.required(_OUT))
-    base, rows = recipe_flags.read(FLAGS), []
+    given, rows = recipe_flags.read(FLAGS), []
+    base = Job.create(**given).recipe
+    for tried, name in ((_LAYERS, "layers"), (_UNITS, "units"), (_NOISE, "input_noise")):
+        if tried.value and name in given:
+            raise SedError(f"--{name} can have no effect beside --{tried.name}; leave it out")
     try:
         grid = itertools.product(
             map(int, _LAYERS.value or [str(base.network.layers)]),
@@ -38,9 +43,9 @@ def main(arguments: list[str]) -> None:
         raise SedError("the --try flags take numbers separated by commas") from None
     with folders.claim(out, "search"):
         for layers, units, noise in grid:
-            recipe = base.replace(layers=layers, units=units, input_noise=noise)
+            job = Job.create(**given | {"layers": layers, "units": units, "input_noise": noise})
             folder = out / f"{layers}x{units}-noise{noise}"
-            (model,) = training.train_together(features, [folder], recipe)
+            (model,) = training.train_many(features, [folder], job)
             rows.append((round(model.summary["val_f1"], 4), layers, units, noise, folder))
     print("val_f1", "layers", "units", "input_noise", "model", sep="\t")
     for row in sorted(rows, reverse=True):

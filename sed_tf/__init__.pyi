@@ -17,4 +17,5 @@ from .labels import LabelOptions as LabelOptions
 from .models.decoding import Overrides as Overrides
 from .models.model import Model as Model
 from .report import write_report as write_report
+from .training.data.splits import load_dataset as load_dataset
 from .training.run import train as train

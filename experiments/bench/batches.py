@@ -8,13 +8,13 @@ Prints the frames a second of each.
 import sys
 import time
 
-from sed_tf.networks import backend  # noqa: F401  # isort: skip
-from sed_tf.models import presets  # isort: skip
 import numpy as np
 import tensorflow as tf
 
 from sed_tf.datasets.features import Features
 from sed_tf.datasets.shards import shard_name
+from sed_tf.models import presets
+from sed_tf.networks import backend
 from sed_tf.training.data import records
 from sed_tf.training.data.pipeline import Pipeline
 
@@ -64,6 +64,7 @@ def rate(dataset: tf.data.Dataset, frames: float) -> float:
 
 
 if __name__ == "__main__":
+    backend.start()
     stored = Features.load(sys.argv[1])
     recipe = presets.preset(
         "thesis_blstm_all", sequence_frames=(_FRAMES,), augmented_frames=(_FRAMES,)

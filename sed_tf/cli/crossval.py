@@ -20,5 +20,7 @@ recipe_flags.define(FLAGS)
 def main(arguments: list[str]) -> None:
     options.no_arguments(arguments)
     features, out = FLAGS.required(_FEATURES), FLAGS.required(_OUT)
-    summary = cross_validate(features, out, recipe_flags.read(FLAGS), FLAGS.read(Protocol()))
+    summary = cross_validate(
+        features, out, protocol=FLAGS.read(Protocol()), **recipe_flags.read(FLAGS)
+    )
     print(json.dumps(summary) if _JSON.value else format_summary(summary))

@@ -8,18 +8,16 @@ from sed_tf.cli import options, recipe_flags
 FLAGS = options.Flags()
 _FEATURES = FLAGS.string("features", None, "The folder that sed-tf features wrote.")
 _OUT = FLAGS.string("out", None, "The folder to write the model into.")
-_INIT_FROM = FLAGS.string("init_from", None, "A model to fine-tune; its network is kept.")
+_INIT_FROM = FLAGS.string(
+    "init_from", None, "A model to fine-tune; its network and preset are kept."
+)
 recipe_flags.define(FLAGS)
 
 
 def main(arguments: list[str]) -> None:
     options.no_arguments(arguments)
-    from sed_tf.models.model import Model
     from sed_tf.training.run import train
 
     features, out = FLAGS.required(_FEATURES), FLAGS.required(_OUT)
-    recipe = recipe_flags.read(
-        FLAGS, Model.load(_INIT_FROM.value).recipe if _INIT_FROM.value else None
-    )
-    train(features, out, recipe, _INIT_FROM.value)
+    train(features, out, init_from=_INIT_FROM.value, **recipe_flags.read(FLAGS))
     print(out)

@@ -54,7 +54,7 @@ def _predictions(
                 context,
                 np.concatenate(pieces),
             )
-            seen = detector.model.has_seen(recording.content_hash, (start, end))
+            seen = detector.model.heard.includes(recording, (start, end))
             found.append(Prediction(segment, scored, seen))
     return found
 

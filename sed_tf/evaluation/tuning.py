@@ -169,6 +169,8 @@ def tune(model: Model | str | Path, features: Features | str | Path, goal: Goal 
                 "and is unchanged; lower --min_precision"
             )
         rules = dict(enumerate(old.rules)) | dict(zip(columns, tuned, strict=True))
-        new = old.having_seen(validation.segments)
+        new = dataclasses.replace(
+            old, heard=old.heard.with_segments(validation.segments, old.front_end.hop_seconds)
+        )
         summary = old.summary | {"val_f1": micro_f1(validation.roll, found)}
         return dataclasses.replace(new, rules=list(rules.values()), summary=summary).save()

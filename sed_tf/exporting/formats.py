@@ -9,7 +9,7 @@ import numpy as np
 
 from sed_tf.datasets.features import FILTERBANK
 from sed_tf.errors import SedError
-from sed_tf.inference import onnx_network
+from sed_tf.exporting import conversion
 from sed_tf.inference.detector import Detector
 from sed_tf.models.decoding import Overrides
 from sed_tf.models.model import Model
@@ -35,7 +35,7 @@ def export(
 def _saved_model(detector: Detector, out: Path) -> Path:
     from sed_tf.networks import backend
 
-    if backend.ON_JAX:
+    if backend.on_jax():
         raise SedError(
             "a SavedModel is written by TensorFlow; unset KERAS_BACKEND for this command"
         )
@@ -55,7 +55,7 @@ def _saved_model(detector: Detector, out: Path) -> Path:
         tf.saved_model.save(server, str(staging), server.signatures())
         reloaded = tf.saved_model.load(str(staging))
         served = reloaded.signatures["serving_default"](waveform=waveform, sample_rate=rate)
-    onnx_network.check_same(
+    conversion.check_same(
         out, served["probabilities"].numpy(), detector.probabilities(waveform, rate)
     )
     version = 1 + max(
@@ -77,7 +77,7 @@ def _onnx(detector: Detector, out: Path) -> Path:
     }
     graph = onnx.load_from_string(model.graph())
     onnx.helper.set_model_props(graph, {key: json.dumps(value) for key, value in settings.items()})
-    onnx_network.check(out, content := graph.SerializeToString(), model)
+    conversion.check_onnx(out, content := graph.SerializeToString(), model)
     with folders.replacing(out / "model.onnx", "wb") as file:
         file.write(content)
     folders.write_json(out / "settings.json", settings)

@@ -2,41 +2,44 @@
 
 import dataclasses
 import io
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sed_tf import storage
 from sed_tf.audio.frontend import FrontEnd
 from sed_tf.datasets.features import FILTERBANK, Features
-from sed_tf.datasets.recordings import Segment
-from sed_tf.errors import SedError
+from sed_tf.errors import DataError
+from sed_tf.models import migrations
 from sed_tf.models.decoding import Rule
+from sed_tf.models.heard import Heard
 from sed_tf.models.recipe import Recipe
-from sed_tf.spans import Span
 from sed_tf.storage import folders
 
 if TYPE_CHECKING:
     import keras
 
-    from sed_tf.networks.builders import Shape
-
-FORMAT_VERSION = 1
-DESCRIPTION, WEIGHTS, ONNX, HISTORY = "model.json", "weights.npz", "network.onnx", "history.csv"
-CHECKPOINT = "checkpoint.npz"
-CHECKED_FILES = (WEIGHTS, ONNX, FILTERBANK)
+FORMAT_VERSION = 2
+DESCRIPTION, NETWORK, WEIGHTS = "model.json", "network.json", "weights.npz"
+ONNX, HISTORY = "network.onnx", "history.csv"
 
 
 @dataclasses.dataclass(frozen=True)
 class Model:
     """A trained model.
 
-    `seen` gives, by content hash, the stretches of audio that it was trained or tuned on.
-    `min_level` is the log-mel under which it detects nothing.
-    `min_bands` is how many of the lowest mel bands it cannot do without, and `class_bands` the same
-    for each class that it detects well.
+    Attributes:
+        classes: The names of the network's outputs, in order.
+        band_means, band_deviations: Of the training log-mels, by band.
+        rules: How each class's probabilities become events.
+        heard: The audio that it was trained or tuned on.
+        min_level: The log-mel under which the network detects nothing.
+        min_bands: How many of the lowest mel bands it cannot do without.
+        class_bands: The same, for each class that it detects well.
+        summary: Its validation scores, and how and when it was trained.
+        checksums: The hash of each file that it needs besides its description.
     """
 
     folder: Path
@@ -46,7 +49,7 @@ class Model:
     band_means: list[float]
     band_deviations: list[float]
     rules: list[Rule]
-    seen: dict[str, list[Span]]
+    heard: Heard
     min_level: float
     min_bands: int = 1
     class_bands: dict[str, int] = dataclasses.field(default_factory=dict)
@@ -54,75 +57,74 @@ class Model:
     checksums: dict[str, str] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def load(cls, folder: str | Path) -> "Model":
+    def load(cls, folder: "str | Path | Model") -> "Model":
+        """Open a model folder of any format. A model that is already open is returned as it is."""
+        if isinstance(folder, Model):
+            return folder
         folder = storage.as_path(folder)
         with folders.stored(folder / DESCRIPTION, "model", FORMAT_VERSION, "train") as stored:
-            del stored["format_version"]
-            stored["front_end"] = FrontEnd(**stored["front_end"])
-            stored["recipe"] = Recipe.from_stored(stored["recipe"])
-            stored["rules"] = [Rule(**stored["rules"][name]) for name in stored["classes"]]
-            model = cls(folder, **stored)
-            for name in CHECKED_FILES:
-                if folders.file_digest(model.folder / name) != model.checksums[name]:
+            fields = migrations.upgrade(stored)
+            fields["front_end"] = FrontEnd(**fields["front_end"])
+            fields["recipe"] = Recipe.from_stored(fields["recipe"])
+            fields["rules"] = [Rule(**fields["rules"][name]) for name in fields["classes"]]
+            fields["heard"] = Heard.from_stored(fields["heard"])
+            model = cls(folder, **fields)
+            for name in {WEIGHTS, ONNX, FILTERBANK, *model.checksums}:
+                if Path(name).name != name:
+                    raise ValueError(f"{name} is not in the model's folder")
+                if folders.file_digest(folder / name) != model.checksums[name]:
                     raise ValueError(f"{name} has changed")
             return model
 
+    def with_files(self, *names: str) -> "Model":
+        """The model with these files, which have been written into its folder, as parts of it."""
+        checksums = {name: folders.file_digest(self.folder / name) for name in names}
+        return dataclasses.replace(self, checksums=self.checksums | checksums)
+
     def save(self) -> "Model":
-        """Describe the files that are in the folder."""
-        checksums = {name: folders.file_digest(self.folder / name) for name in CHECKED_FILES}
-        model = dataclasses.replace(self, checksums=checksums)
-        stored = dataclasses.asdict(model)
+        """Write the description into the model's folder, and return the model."""
+        stored = dataclasses.asdict(dataclasses.replace(self, folder=Path()))
         del stored["folder"]
         stored["rules"] = dict(zip(self.classes, stored["rules"], strict=True))
         folders.write_json(self.folder / DESCRIPTION, {"format_version": FORMAT_VERSION, **stored})
-        return model
+        return self
 
-    @property
-    def shape(self) -> "Shape":
-        from sed_tf.networks.builders import Shape
-
-        silence = self.front_end.silence
-        return Shape(len(self.classes), self.band_means, self.band_deviations, silence)
-
-    def filterbank(self) -> np.ndarray:
-        return np.load(io.BytesIO((self.folder / FILTERBANK).read_bytes()))
+    def filterbank(self) -> NDArray[np.float32]:
+        """The mel filters [bins, bands]."""
+        return np.asarray(np.load(io.BytesIO((self.folder / FILTERBANK).read_bytes())))
 
     def graph(self) -> bytes:
+        """The network as a serialised ONNX model."""
         return (self.folder / ONNX).read_bytes()
 
-    def weights(self) -> list[np.ndarray]:
-        """The arrays of `keras.Model.get_weights`, one member after another."""
+    def weights(self) -> list[NDArray[Any]]:
+        """The arrays of `keras.Model.get_weights`, one member of an ensemble after another."""
         with np.load(io.BytesIO((self.folder / WEIGHTS).read_bytes())) as stored:
             return [stored[f"arr_{index}"] for index in range(len(stored.files))]
 
-    def members(self, cudnn: bool = False) -> list["keras.Model"]:
-        from sed_tf.networks import (
-            backend,  # noqa: F401
-            builders,
-        )
-
-        design, arrays = self.recipe.network, iter(self.weights())
-        members = [builders.build(design, self.shape, cudnn) for _ in range(design.members)]
-        for member in members:
-            member.set_weights([next(arrays) for _ in member.weights])
-        return members
-
     def network(self, cudnn: bool = False) -> "keras.Model":
-        """The trained Keras network, from log-mels to probabilities."""
-        members = self.members(cudnn)
-        from sed_tf.networks.builders import combine
+        """The Keras network, from log-mels [batch, frames, bands] to probabilities.
 
-        return combine(members, self.min_level)
+        The output is [batch, frames, classes]. Without `cudnn`, a graph traced from it runs
+        anywhere, even if it was traced beside a GPU.
+        """
+        from sed_tf.networks import backend
+
+        backend.start()
+        from sed_tf.networks import stored
+
+        return stored.load_network(self, cudnn)
 
     def check_features(self, features: Features) -> None:
+        """Raise `DataError` unless the features come from the model's own front end."""
         if features.front_end != self.front_end:
-            raise SedError(
+            raise DataError(
                 f"{features.folder}: these features ({features.front_end.describe()}) do not fit "
                 f"the model ({self.front_end.describe()}); extract with --like={self.folder}"
             )
 
-    def lack(self, sample_rate: int) -> str:
-        """Why audio at this rate will not do, if it will not."""
+    def rate_problem(self, sample_rate: int) -> str:
+        """A message if audio at this rate lacks bands that the model needs, and otherwise ""."""
         if self.front_end.bands_within(sample_rate) >= self.min_bands:
             return ""
         top = self.front_end.band_edges_hz()[self.min_bands]
@@ -131,14 +133,3 @@ class Model:
             f"audio at {sample_rate} Hz holds nothing above {sample_rate // 2} Hz, but the model "
             f"relies on sound up to {top:.0f} Hz; record at {enough:.0f} Hz or more"
         )
-
-    def has_seen(self, content_hash: str, span: Span) -> bool:
-        seen = self.seen.get(content_hash, ())
-        return any(start < span[1] - 1e-6 and span[0] < end - 1e-6 for start, end in seen)
-
-    def having_seen(self, segments: Iterable[Segment]) -> "Model":
-        seen = {key: {(start, end) for start, end in spans} for key, spans in self.seen.items()}
-        for segment in segments:
-            span = segment.seconds(self.front_end.hop_seconds)
-            seen.setdefault(segment.recording.content_hash, set()).add(span)
-        return dataclasses.replace(self, seen={key: sorted(spans) for key, spans in seen.items()})

@@ -3,7 +3,8 @@
 import dataclasses
 from typing import Any
 
-from sed_tf.errors import SedError
+from sed_tf.errors import SettingError
+from sed_tf.models.effects import check_effects
 from sed_tf.models.recipe import Recipe
 
 _THESIS = Recipe(front_end="thesis").replace(
@@ -62,7 +63,14 @@ PRESETS["thesis"] = PRESETS["thesis_blstm"]
 
 
 def preset(name: str = "default", **changes: Any) -> Recipe:
-    """A named recipe, with any settings changed by their flag names."""
+    """A named recipe, with settings changed by their flag names. Each must have an effect."""
     if name not in PRESETS:
-        raise SedError(f"no preset is named {name!r}; choose from {', '.join(PRESETS)}")
-    return PRESETS[name].replace(**changes)
+        raise SettingError(f"no preset is named {name!r}; choose from {', '.join(PRESETS)}")
+    return change(PRESETS[name], **changes)
+
+
+def change(recipe: Recipe, **changes: Any) -> Recipe:
+    """A recipe with settings changed by their flag names. Each must have an effect."""
+    recipe = recipe.replace(**changes)
+    check_effects(recipe, changes)
+    return recipe

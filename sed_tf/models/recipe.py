@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from sed_tf.errors import SedError
+from sed_tf.errors import SettingError
 from sed_tf.models.windows import Windows
 from sed_tf.settings import Settings, setting
 
@@ -33,7 +33,7 @@ class Network(Settings):
 
 @dataclasses.dataclass(frozen=True)
 class Sampling(Settings):
-    """How batches are cut and augmented. Each scheme reads its own fields."""
+    """How batches are cut and augmented. A help text's first word may name its only scheme."""
 
     scheme: str = setting(
         "crops", "Random crops, or the thesis's fixed sequences.", choices=("crops", "sequences")
@@ -64,7 +64,18 @@ class Sampling(Settings):
         super().__post_init__()
         self.mixes()
         if not self.sequence_frames or not self.augmented_frames:
-            raise SedError("give --sequence_frames and --augmented_frames at least one length")
+            raise SettingError("sequence_frames= and augmented_frames= each need a length")
+
+    @property
+    def interpolates(self) -> bool:
+        """Whether frames are read between the stored ones."""
+        return self.scheme == "crops" or bool(self.stretch_factors or self.subframe_shifts)
+
+    @property
+    def sequence_lengths(self) -> list[int]:
+        """Every length that the sequences scheme cuts, in ascending order."""
+        augmented = self.interpolates or self.block_mixing
+        return sorted({*self.sequence_frames, *(self.augmented_frames if augmented else ())})
 
     def mixes(self) -> list[tuple[int, int]]:
         """Each block mix as (p, b)."""
@@ -74,7 +85,9 @@ class Sampling(Settings):
             if not (
                 p.isdecimal() and b.isdecimal() and 2 <= int(p) <= min(int(b), 4) and int(b) <= 40
             ):
-                raise SedError(f"--block_mixing={text}: write 2 to 4 of up to 40 blocks, as 2of20")
+                raise SettingError(
+                    f"block_mixing={text}: write 2 to 4 of up to 40 blocks, as 2of20"
+                )
             mixes.append((int(p), int(b)))
         return mixes
 
@@ -109,7 +122,13 @@ class Training(Settings):
 
 @dataclasses.dataclass(frozen=True)
 class Recipe:
-    """Complete settings. `front_end` names the features that they need."""
+    """Complete settings.
+
+    Attributes:
+        name: The preset that they started from.
+        front_end: The preset of the features that they need.
+        custom: The name of each part that the user supplied, such as "network" or "loss".
+    """
 
     name: str = "default"
     front_end: str = "default"
@@ -117,21 +136,27 @@ class Recipe:
     windows: Windows = Windows()
     sampling: Sampling = Sampling()
     training: Training = Training()
+    custom: dict[str, str] = dataclasses.field(default_factory=dict, hash=False)
 
     def __post_init__(self) -> None:
-        network, pooling = self.network, self.network.time_pooling
-        if network.conv_channels and (
-            pooling not in (1, 2, 4, 8)[: len(network.conv_channels) + 1]
-            or self.windows.window_frames % pooling
-        ):
-            raise SedError(
-                "give --time_pooling as 1, 2, 4 or 8; it must divide --window_frames, "
-                "and each doubling takes one convolution"
+        if self.network.conv_channels and "network" not in self.custom:
+            self._check_pooling()
+
+    def _check_pooling(self) -> None:
+        pooling = self.network.time_pooling
+        if pooling not in (1, 2, 4, 8)[: len(self.network.conv_channels) + 1]:
+            raise SettingError(
+                f"time_pooling={pooling} is not possible; give 1, 2, 4 or 8, "
+                "with at least one convolution for each doubling"
             )
-        lengths = self.sampling.sequence_frames + self.sampling.augmented_frames
-        by_sequences = network.conv_channels and self.sampling.scheme == "sequences"
-        if by_sequences and any(length % pooling for length in lengths):
-            raise SedError("--time_pooling must divide each sequence length; give --time_pooling=1")
+        lengths = [self.windows.window_frames]
+        if self.sampling.scheme == "sequences":
+            lengths += self.sampling.sequence_lengths
+        if uneven := [length for length in lengths if length % pooling]:
+            raise SettingError(
+                f"time_pooling={pooling} must divide the length of each window and sequence, "
+                f"and does not divide {uneven[0]}; change one of them"
+            )
 
     def replace(self, **changes: Any) -> "Recipe":
         """A copy with settings changed by their flag names, whichever group holds them."""
@@ -142,7 +167,9 @@ class Recipe:
             }
             groups[name] = getattr(self, name).replace(**own)
         if changes:
-            raise SedError(f"no setting is named {min(changes)}; see sed-tf train --help")
+            raise SettingError(
+                f"no setting is named {min(changes)}; sed-tf train --help lists them"
+            )
         return dataclasses.replace(self, **groups)
 
     @classmethod

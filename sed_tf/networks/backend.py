@@ -1,17 +1,25 @@
-"""Starts TensorFlow quietly, and chooses where and in what number format networks run."""
+"""Starts TensorFlow quietly, and chooses where and in what number format networks run.
+
+Importing this module does nothing. Call `start` before importing one that needs Keras.
+"""
 
 import contextlib
+import functools
 import logging
 import os
 import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sed_tf.parallel.memory import keep_freed_memory
+
+if TYPE_CHECKING:
+    import keras
 
 
 @contextlib.contextmanager
@@ -30,29 +38,48 @@ def quiet() -> Iterator[None]:
             os.dup2(real.fileno(), 2)
 
 
-keep_freed_memory()
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-with quiet():
-    import keras
-    import tensorflow as tf
+@functools.cache
+def start() -> None:
+    """Import Keras and TensorFlow without their notices, and set the process up for them."""
+    keep_freed_memory()
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    with quiet():
+        import keras
+        import tensorflow as tf
 
-    ON_JAX = keras.backend.backend() == "jax"
-    tf.get_logger().setLevel(logging.ERROR)
-    if tf.config.list_physical_devices("GPU") and ON_JAX:
-        tf.config.set_visible_devices([], "GPU")  # TensorFlow then only feeds batches.
+        tf.get_logger().setLevel(logging.ERROR)
+        if tf.config.list_physical_devices("GPU") and keras.backend.backend() == "jax":
+            tf.config.set_visible_devices([], "GPU")  # TensorFlow then only feeds batches.
+
+
+def on_jax() -> bool:
+    """Whether Keras runs on JAX, and not on TensorFlow."""
+    start()
+    import keras
+
+    return bool(keras.backend.backend() == "jax")
 
 
 class Devices(NamedTuple):
+    """Where training runs. `strategy` is a `tf.distribute.Strategy`."""
+
     gpu: bool
     description: str
     strategy: Any
 
+    @property
+    def replicas(self) -> int:
+        return int(self.strategy.num_replicas_in_sync)
+
 
 def devices() -> Devices:
     """Every GPU that TensorFlow sees, JAX's first device, or a strategy that the caller entered."""
+    start()
+    import tensorflow as tf
+
     strategy = tf.distribute.get_strategy()
-    if ON_JAX:
+    if on_jax():
         import jax
 
         device = jax.devices()[0]
@@ -66,6 +93,9 @@ def devices() -> Devices:
 
 @contextlib.contextmanager
 def dtype_policy(name: str) -> Iterator[None]:
+    """Make the layers that are created meanwhile compute under this Keras policy."""
+    import keras
+
     before = keras.config.dtype_policy()
     keras.config.set_dtype_policy(name)
     try:
@@ -74,16 +104,18 @@ def dtype_policy(name: str) -> Iterator[None]:
         keras.config.set_dtype_policy(before)
 
 
-def predictor(network: keras.Model) -> Callable[[np.ndarray], np.ndarray]:
+def predictor(network: "keras.Model") -> Callable[[NDArray[np.float32]], NDArray[np.float32]]:
     """A compiled function from NumPy windows to probabilities, with the network's live weights."""
-    if ON_JAX:
+    if on_jax():
         lock = threading.Lock()  # Each call lends the weights' buffers to JAX.
 
-        def predict(windows: np.ndarray) -> np.ndarray:
+        def predict(windows: NDArray[np.float32]) -> NDArray[np.float32]:
             with lock:
-                return network.predict_on_batch(windows)
+                return np.asarray(network.predict_on_batch(windows))
 
         return predict
+    import tensorflow as tf
+
     signature = [tf.TensorSpec(network.input_shape)]
     compiled = tf.function(lambda x: network(x, training=False), input_signature=signature)
     return lambda windows: compiled(windows).numpy()

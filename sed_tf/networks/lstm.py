@@ -6,6 +6,8 @@ from typing import Any
 import keras
 from keras import ops
 
+from sed_tf.networks.layers import register
+
 
 def lstm_step(summed: Any, cell: Any, peepholes: Any = None) -> tuple[Any, Any]:
     """Equations 3.29 to 3.33: the output and cell, from the summed inputs of the four terminals."""
@@ -18,14 +20,15 @@ def lstm_step(summed: Any, cell: Any, peepholes: Any = None) -> tuple[Any, Any]:
     return ops.sigmoid(leave) * ops.tanh(cell), cell
 
 
+@register
 class PeepholeCell(keras.layers.LSTMCell):
     """The thesis's memory block, whose gates also read the cell."""
 
-    def build(self, input_shape: tuple) -> None:
+    def build(self, input_shape: tuple[int | None, ...]) -> None:
         self.peepholes = self.add_weight((3, self.units), self.bias_initializer, name="peepholes")
         super().build(input_shape)
 
-    def call(self, inputs: Any, states: Any, training: bool = False) -> tuple[Any, list]:
+    def call(self, inputs: Any, states: Any, training: bool = False) -> tuple[Any, list[Any]]:
         summed = ops.matmul(inputs, self.kernel) + ops.matmul(states[0], self.recurrent_kernel)
         output, cell = lstm_step(summed + self.bias, states[1], self.peepholes)
         return output, [output, cell]
@@ -46,7 +49,7 @@ def run_together(layers: Sequence[keras.layers.Bidirectional], inputs: Sequence[
     lanes = ops.stack([lane for x in inputs for lane in (x, ops.flip(x, 1))])
     projected = ops.einsum("lbtf,lfg->tlbg", ops.cast(lanes, dtype), kernel) + bias[:, None]
 
-    def step(state: tuple, summed: Any) -> tuple[tuple, tuple]:
+    def step(state: Any, summed: Any) -> tuple[Any, Any]:
         state = lstm_step(summed + ops.matmul(state[0], recurrent), state[1])
         return state, state
 

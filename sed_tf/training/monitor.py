@@ -1,10 +1,7 @@
-"""The callback that steers `Model.fit`: rates, validation, checkpoints and progress."""
+"""The callback that steers `fit`: learning rates, validation, checkpoints and progress."""
 
-import dataclasses
-import json
 import logging
 import time
-import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,156 +9,172 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+from keras import ops
+from numpy.typing import NDArray
 
-from sed_tf.errors import SedError
+from sed_tf.errors import TrainingError
 from sed_tf.evaluation.validation import Validation
-from sed_tf.models.model import CHECKPOINT
 from sed_tf.networks import backend
-from sed_tf.storage import folders
-from sed_tf.training.schedule import Schedule, Standing, State
-from sed_tf.training.team import Team, cost
+from sed_tf.training import hardware
+from sed_tf.training.checkpoint import Checkpoint
+from sed_tf.training.learner import Learner
+from sed_tf.training.schedule import ModelProgress, RunState, Schedule
+from sed_tf.training.user_callbacks import UserCallbacks
 
 log = logging.getLogger(__name__)
 _RATE_STEPS = 8
 _REPORT_SECONDS = 10
+_SCORES = ("learning_rate", "loss", "val_loss", "val_f1")
+
+
+class Trainee:
+    """A model in training: its members' learners, its best weights and its TensorBoard log."""
+
+    def __init__(self, learners: Sequence[Learner], log_folder: Path) -> None:
+        self.learners, self.log_folder = learners, log_folder
+        self.best_weights = self.weights()
+        self._predictors = [backend.predictor(learner.network) for learner in learners]
+
+    def weights(self) -> list[NDArray[Any]]:
+        return [array for learner in self.learners for array in learner.network.get_weights()]
+
+    def predict(self, windows: NDArray[np.float32]) -> NDArray[np.float32]:
+        """The members' mean probabilities, with their present weights."""
+        return np.asarray(np.mean([predict(windows) for predict in self._predictors], axis=0))
+
+    def mean_cost(self) -> float:
+        return float(np.mean([float(learner.mean_cost.result()) for learner in self.learners]))
 
 
 class Monitor(keras.callbacks.Callback):
-    """`outs` holds a folder for each model, whose networks are side by side in the team.
+    """Follows the schedule for the `trainees` that `trainer` trains, from the checkpoint if any.
 
-    The first also keeps the checkpoint.
+    Args:
+        sets_rate: Whether the schedule sets the learning rate, or the optimisers keep their own.
+        started: When the run began, by `time.monotonic`.
     """
 
     def __init__(
         self,
-        team: Team,
+        trainer: keras.Model,
+        trainees: Sequence[Trainee],
         schedule: Schedule,
         validation: Validation,
-        outs: Sequence[Path],
-        run: str,
+        checkpoint: Checkpoint,
+        user: UserCallbacks,
+        sets_rate: bool,
         started: float,
     ) -> None:
         super().__init__()
-        self._team, self._schedule, self._validation = team, schedule, validation
-        self._path, self._run = outs[0] / CHECKPOINT, run
-        self._predictors = [backend.predictor(network) for network in team.networks]
-        self.state = State([Standing() for _ in outs])
-        self._places = np.arange(len(team.networks)).reshape(len(outs), -1).tolist()
-        self.best_weights = [self._weights(index) for index in range(len(outs))]
-        self._restore()
+        self._trainer, self._trainees, self._schedule = trainer, trainees, schedule
+        self._validation, self._checkpoint = validation, checkpoint
+        self._user, self._sets_rate = user, sets_rate
+        self.state = self._restore() or RunState([ModelProgress() for _ in trainees])
         self._first_step, self._started = self.state.step, started - self.state.seconds
-        self._reported = self._rated = -np.inf
-        self._writers = [tf.summary.create_file_writer(str(out / "logs" / run[:8])) for out in outs]
+        self._reported_seconds = -np.inf
+        self._writers = [tf.summary.create_file_writer(str(t.log_folder)) for t in trainees]
+        self._set_rates()
 
-    def _weights(self, index: int) -> list[np.ndarray]:
-        return [
-            a for place in self._places[index] for a in self._team.networks[place].get_weights()
-        ]
+    def on_train_begin(self, logs: Any = None) -> None:
+        self._user.begin_training()
 
-    def _variables(self) -> list[Any]:
-        """Weights, the states of the noise generators, and the optimisers'."""
-        return [
-            v for n in self._team.networks for v in n.variables
-        ] + self._team.optimizer.variables
-
-    def _save(self) -> None:
-        arrays = [v.numpy() for v in self._variables()] + sum(self.best_weights, [])
-        state = json.dumps(dataclasses.asdict(self.state))
-        with folders.replacing(self._path, "wb") as file:
-            np.savez(file, *arrays, state=state, run=self._run)
-
-    def _restore(self) -> None:
-        if not self._path.exists():
-            return
-        try:
-            with np.load(self._path) as stored:
-                if stored["run"] != self._run:
-                    log.info("The features or settings have changed, so training starts afresh.")
-                    return
-                state = json.loads(stored["state"].item())
-                arrays = iter([stored[f"arr_{index}"] for index in range(len(stored.files) - 2)])
-        except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
-            raise SedError(f"{self._path}: is damaged; delete it to start afresh") from None
-        self.state = State(**state | {"standings": [Standing(**m) for m in state["standings"]]})
-        for variable in self._variables():
-            variable.assign(next(arrays))
-        self.best_weights = [[next(arrays) for _ in weights] for weights in self.best_weights]
-        log.info("Carrying on from step %d.", self.state.step)
-
-    def _sync(self) -> None:
-        if backend.ON_JAX:  # Its variables stand still during `fit` unless asked.
-            self._team.jax_state_sync()
-
-    def set_rates(self) -> None:
-        for places, standing in zip(self._places, self.state.standings, strict=True):
-            for place in places:
-                self._team.set_rate(place, self._schedule.rate(self.state, standing))
-        self._rated = self.state.step
+    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+        self._user.begin_batch(batch)
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         state, schedule = self.state, self._schedule
         state.step, state.seconds = self._first_step + batch + 1, time.monotonic() - self._started
-        if schedule.wants_check(state):
-            self._sync()
+        if self._user.given:
+            hardware.fetch_variables(self._trainer)
+            self._user.end_batch(batch)
+        if schedule.wants_check(state) or self._user.want_to_stop:
+            hardware.fetch_variables(self._trainer)
             self._check()
-        elif schedule.cycles and state.step - self._rated >= _RATE_STEPS:
-            self._sync()
-            self.set_rates()
+        elif schedule.cycles and state.step - self._rate_step >= _RATE_STEPS:
+            hardware.fetch_variables(self._trainer)
+            self._set_rates()
+
+    def _set_rates(self) -> None:
+        self._rate_step = self.state.step
+        if self._sets_rate:
+            for trainee, progress in zip(self._trainees, self.state.models, strict=True):
+                rate = self._schedule.rate(self.state, progress)
+                for learner in trainee.learners:
+                    learner.network_optimizer.learning_rate = rate
 
     def _check(self) -> None:
+        """Validate each model that is still training, and save a checkpoint."""
         state, schedule = self.state, self._schedule
-        for index, standing in enumerate(state.standings):
-            if not standing.halted:
-                self._validate(index, standing)
+        models = zip(self._trainees, state.models, self._writers, strict=True)
+        for trainee, progress, writer in models:
+            if not progress.halted:
+                self._validate(trainee, progress)
+                with writer.as_default(step=state.step):
+                    for name in _SCORES:
+                        tf.summary.scalar(name, progress.history[-1][name])
+                writer.flush()
         state.checked_step, state.checked_progress = state.step, schedule.progress(state)
-        self._team.reset_metrics()
-        self._team.stop_training = schedule.finished(state)
-        self.set_rates()
-        self._save()
-        if state.seconds - self._reported >= _REPORT_SECONDS or self._team.stop_training:
-            self._reported = state.seconds
-            rows = [standing.history[-1] for standing in state.standings]
-            log.info(
-                "%6.1f M frames  loss %s  val loss %s  val F1 %s  about %.1f min left",
-                state.step * schedule.frames_per_step / 1e6,
-                *(
-                    "/".join(f"{r[key]:.3f}" for r in rows)
-                    for key in ("loss", "val_loss", "val_f1")
-                ),
-                schedule.seconds_left(state) / 60,
-            )
+        self._trainer.reset_metrics()
+        self._set_rates()
+        scores = {name: state.models[0].history[-1][name] for name in _SCORES}
+        self._user.end_epoch(scores, last=schedule.finished(state))
+        self._trainer.stop_training = schedule.finished(state) or self._user.want_to_stop
+        best = [array for trainee in self._trainees for array in trainee.best_weights]
+        self._checkpoint.save(state, [variable.numpy() for variable in self._variables()] + best)
+        if state.seconds - self._reported_seconds >= _REPORT_SECONDS or self._trainer.stop_training:
+            self._report()
 
-    def _validate(self, index: int, standing: Standing) -> None:
+    def _validate(self, trainee: Trainee, progress: ModelProgress) -> None:
         state, schedule, settings = self.state, self._schedule, self._schedule.settings
-        places, roll = self._places[index], self._validation.roll
-        loss = float(np.mean([float(self._team.costs[place].result()) for place in places]))
+        loss, learner = trainee.mean_cost(), trainee.learners[0]
         if not np.isfinite(loss):
-            raise SedError("training diverged; lower --learning_rate, or set --precision=float32")
-        probabilities = np.concatenate(
-            self._validation.predict(
-                lambda x: np.mean([self._predictors[p](x) for p in places], axis=0)
-            )
-        )
-        weights = np.ones(len(roll), np.float32)
-        val_loss = float(cost(settings.loss, roll.astype(np.float32), probabilities, weights))
+            raise TrainingError("training diverged; lower the learning rate, or train in float32")
+        probabilities = np.concatenate(self._validation.predict(trainee.predict))
+        roll = self._validation.roll
+        batch = roll, probabilities, np.ones_like(roll)
+        val_loss = float(learner.loss_function(*(ops.cast(a[None], "float32") for a in batch)))
         f1 = self._validation.best_f1(probabilities, None if settings.tune else 0.5)
-        if f1 >= standing.best_f1:
-            standing.best_f1, standing.best_step = f1, state.step
-            self.best_weights[index] = self._weights(index)
-        row = {
-            "step": state.step,
-            "frames": round(state.step * schedule.frames_per_step),
-            "minutes": round(state.seconds / 60, 3),
-            "learning_rate": schedule.rate(state, standing),
-            "loss": loss,
-            "val_loss": val_loss,
-            "val_f1": f1,
-        }
-        standing.history.append(row)
-        standing.epoch_costs.append((loss, state.step - state.checked_step))
+        if f1 >= progress.best_f1:
+            progress.best_f1, progress.best_step = f1, state.step
+            trainee.best_weights = trainee.weights()
+        rate = float(ops.convert_to_numpy(learner.network_optimizer.learning_rate))
+        progress.history.append(
+            {
+                "step": state.step,
+                "frames": round(state.step * schedule.frames_per_step),
+                "minutes": round(state.seconds / 60, 3),
+                "learning_rate": schedule.rate(state, progress) if self._sets_rate else rate,
+                "loss": loss,
+                "val_loss": val_loss,
+                "val_f1": f1,
+            }
+        )
+        progress.epoch_costs.append((loss, state.step - state.checked_step))
         if schedule.ends_epoch(state):
-            standing.end_epoch(val_loss, settings.patience)
-        with self._writers[index].as_default(step=state.step):
-            for name in ("learning_rate", "loss", "val_loss", "val_f1"):
-                tf.summary.scalar(name, row[name])
-        self._writers[index].flush()
+            progress.end_epoch(val_loss, settings.patience)
+
+    def _report(self) -> None:
+        state, self._reported_seconds = self.state, self.state.seconds
+        rows = [progress.history[-1] for progress in state.models]
+        log.info(
+            "%6.1f M frames  loss %s  val loss %s  val F1 %s  about %.1f min left",
+            state.step * self._schedule.frames_per_step / 1e6,
+            *("/".join(f"{row[name]:.3f}" for row in rows) for name in _SCORES[1:]),
+            self._schedule.seconds_left(state) / 60,
+        )
+
+    def _variables(self) -> list[Any]:
+        """The weights, and the states of the noise generators and the optimisers."""
+        own = [v for t in self._trainees for learner in t.learners for v in learner.variables]
+        return own + list(self._trainer.optimizer.variables)
+
+    def _restore(self) -> RunState | None:
+        if not (saved := self._checkpoint.load()):
+            return None
+        state, arrays = saved[0], iter(saved[1])
+        for variable in self._variables():
+            variable.assign(next(arrays))
+        for trainee in self._trainees:
+            trainee.best_weights = [next(arrays) for _ in trainee.best_weights]
+        log.info("Carrying on from step %d.", state.step)
+        return state

@@ -19,8 +19,8 @@ def cycle_frames(corpus_frames: int, effort: float) -> int:
 
 
 @dataclasses.dataclass
-class Standing:
-    """How one model is doing."""
+class ModelProgress:
+    """How one model is doing. `dropped` and `halted` are the plateau schedule's two decisions."""
 
     best_f1: float = -1.0
     best_step: int = 0
@@ -44,10 +44,10 @@ class Standing:
 
 
 @dataclasses.dataclass
-class State:
+class RunState:
     """All that a checkpoint holds besides arrays."""
 
-    standings: list[Standing]
+    models: list[ModelProgress]
     step: int = 0
     seconds: float = 0.0
     checked_step: int = 0
@@ -66,24 +66,24 @@ class Schedule:
         self.seconds = 60 * (settings.max_minutes or math.inf)
         self._checks_per_epoch = math.ceil(steps_per_epoch * frames_per_step / _CHECK_FRAMES)
 
-    def progress(self, state: State) -> float:
+    def progress(self, state: RunState) -> float:
         """The share that is done. A time limit squeezes the whole cycle into the time."""
         return min(max(state.step / self.steps, state.seconds / self.seconds), 1)
 
-    def rate(self, state: State, standing: Standing) -> float:
+    def rate(self, state: RunState, model: ModelProgress) -> float:
         if not self.cycles:
-            return self.settings.dropped_rate if standing.dropped else self.settings.learning_rate
+            return self.settings.dropped_rate if model.dropped else self.settings.learning_rate
         progress = self.progress(state)
         if progress < _WARM_UP:
             return self.settings.learning_rate * (0.05 + 0.95 * progress / _WARM_UP)
         fall = math.cos(math.pi * (progress - _WARM_UP) / (1 - _WARM_UP))
         return self.settings.learning_rate * (0.505 + 0.495 * fall)
 
-    def ends_epoch(self, state: State) -> bool:
+    def ends_epoch(self, state: RunState) -> bool:
         before, now = (step // self.steps_per_epoch for step in (state.checked_step, state.step))
         return not self.cycles and now > before
 
-    def wants_check(self, state: State) -> bool:
+    def wants_check(self, state: RunState) -> bool:
         if self.cycles:
             marks: Sequence[float] = state.checked_progress, self.progress(state)
             return int(marks[1] * _CYCLE_CHECKS) > int(marks[0] * _CYCLE_CHECKS)
@@ -94,12 +94,12 @@ class Schedule:
         ]
         return marks[1] > marks[0] or self.progress(state) == 1
 
-    def finished(self, state: State) -> bool:
-        return state.checked_progress == 1 or all(standing.halted for standing in state.standings)
+    def finished(self, state: RunState) -> bool:
+        return state.checked_progress == 1 or all(model.halted for model in state.models)
 
-    def seconds_left(self, state: State) -> float:
+    def seconds_left(self, state: RunState) -> float:
         """Until the limit; without one, until patience runs out if nothing improves."""
         if progress := self.progress(state):
             return state.seconds * (1 - progress) / progress
-        epochs = self.settings.patience - min(standing.stale_epochs for standing in state.standings)
+        epochs = self.settings.patience - min(model.stale_epochs for model in state.models)
         return epochs * self.steps_per_epoch * state.seconds / state.step

@@ -12,10 +12,10 @@ from sounds import random_events, render
 
 import sed_tf
 from sed_tf import Detector, Model
-from sed_tf.inference import onnx_network
+from sed_tf.exporting import conversion
 from sed_tf.models import presets
 from sed_tf.models.decoding import Rule
-from sed_tf.networks import builders
+from sed_tf.networks import builders, stored
 
 WAVE = render(random_events(5, 120), 120, 8000, seed=5)
 WAVES = {
@@ -58,15 +58,14 @@ def untrained(trained, folder, name, **changes):
         like, folder=folder, recipe=recipe, front_end=front_end, rules=rules
     )
     folder.mkdir()
-    random, weights = np.random.default_rng(0), []
+    random, configs, weights = np.random.default_rng(0), [], []
     for _ in range(recipe.network.members):
-        network = builders.build(recipe.network, model.shape)
+        network = builders.build(recipe.network, stored.band_stats(model), 3)
+        configs.append(stored.describe(network))
         network.get_layer("classes").bias.assign(np.zeros(3))
         weights += [w + random.normal(0, 0.1, w.shape).astype("f4") for w in network.get_weights()]
-    np.savez(folder / "weights.npz", *weights)
     shutil.copy(trained.model / "filterbank.npy", folder)
-    onnx_network.write(model)
-    return model.save().folder
+    return conversion.write_onnx(stored.write(model, configs, weights)).save().folder
 
 
 @pytest.mark.parametrize("kind", ["trained", "thesis_blstm"])

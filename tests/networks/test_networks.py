@@ -3,20 +3,17 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from sed_tf import SedError
 from sed_tf.models import presets
-from sed_tf.models.recipe import Training
-from sed_tf.networks import builders
+from sed_tf.networks import builders, transfer
+from sed_tf.networks.layers import BandStats
 from sed_tf.networks.lstm import PeepholeCell, run_together
-from sed_tf.training.schedule import Schedule, Standing, State, cycle_frames
-from sed_tf.training.team import Team, cost
 
 RANDOM = np.random.default_rng(0)
 
 
 def build(name, classes=61, bands=40, **changes):
-    shape = builders.Shape(classes, [-5.0] * bands, [2.0] * bands, -18.0)
-    return builders.build(presets.preset(name, **changes).network, shape)
+    stats = BandStats([-5.0] * bands, [2.0] * bands, -18.0)
+    return builders.build(presets.preset(name, **changes).network, stats, classes)
 
 
 @pytest.mark.parametrize(
@@ -38,15 +35,6 @@ def test_weight_counts(name, changes, weights):
 def test_the_stack_is_stock_bidirectional_lstm(name):
     both = [layer for layer in build(name).layers if type(layer) is keras.layers.Bidirectional]
     assert both and all(type(layer.forward_layer) is keras.layers.LSTM for layer in both)
-
-
-def test_rmse_sums_classes_averages_weighted_frames_and_takes_one_root():
-    targets = np.array([[[1, 0], [0, 0], [1, 1]]], np.float32)
-    outputs = np.array([[[0.4, 0.8], [0, 0], [0, 0]]], np.float32)
-    weights = np.array([[1, 1, 0]], np.float32)
-    assert float(cost("rmse", targets, outputs, weights)) == pytest.approx(0.5**0.5)
-    expected = -np.log(0.4 * 0.2) / 2
-    assert float(cost("cross_entropy", targets, outputs, weights)) == pytest.approx(expected, 1e-4)
 
 
 def test_the_peephole_cell_follows_equations_3_29_to_3_33():
@@ -102,44 +90,10 @@ def test_input_noise_is_fresh_and_only_in_training():
     assert np.all(network(x) == network(x))
 
 
-def test_inherited_outputs_follow_their_classes():
-    parent, child, x = build("default", 3), build("default", 3), RANDOM.normal(-5, 2, (1, 16, 40))
-    builders.inherit(child, parent, [2, None, 0])
+@pytest.mark.parametrize("columns", [[2, None, 0], [2, None, 0, 1]])
+def test_inherited_outputs_follow_their_classes(columns):
+    parent = build("default", 3, conv_channels=(3, 3), units=3)
+    parent.set_weights([abs(RANDOM.normal(0, 0.1, w.shape)) for w in parent.get_weights()])
+    x = RANDOM.normal(-5, 2, (1, 16, 40))
+    child = transfer.inherit(lambda count: transfer.resized(parent, count), parent, columns)
     np.testing.assert_allclose(child(x).numpy()[..., [0, 2]], parent(x).numpy()[..., [2, 0]], 1e-5)
-
-
-def test_the_thesis_schedule_drops_on_a_rise_and_halts_on_validation_cost():
-    standing, settings = Standing(), presets.preset("thesis").training
-    schedule, rates, halted = Schedule(settings, 1000, 100, 30), [], []
-    for epoch in range(23):
-        standing.epoch_costs = [(1.0 if epoch == 3 else 0.9 - epoch / 100, 30)]
-        standing.end_epoch(abs(epoch - 2), settings.patience)
-        rates.append(schedule.rate(State([standing]), standing))
-        halted.append(standing.halted)
-    assert rates == [0.005] * 3 + [0.001] * 20 and halted == [False] * 22 + [True]
-
-
-def test_a_time_limit_squeezes_the_whole_cycle():
-    schedule, standing = Schedule(Training(max_minutes=1), 10**6, 2048, 500), Standing()
-    rates = [schedule.rate(State([standing], 1, seconds), standing) for seconds in (0, 6, 60)]
-    assert rates[1] == pytest.approx(Training().learning_rate) and max(rates[::2]) < rates[1] / 10
-    assert cycle_frames(10**4, 1) < cycle_frames(10**6, 1)
-
-
-@pytest.mark.parametrize(
-    "changes",
-    [{"layer": 2}, {"units": 0}, {"block_mixing": ("5of3",)}, {"time_pooling": 3}, {"loss": "l1"}],
-)
-def test_bad_settings_are_named(changes):
-    with pytest.raises(SedError, match=next(iter(changes))):
-        presets.preset(**changes)
-
-
-def test_members_take_turns_at_the_rows_of_a_batch():
-    members = [build("default", 2, conv_channels=(), units=2) for _ in range(4)]
-    team, x = Team(members, Training(), shares=2), RANDOM.normal(-5, 2, (6, 8, 40))
-    y, weights = RANDOM.random((6, 8, 2), np.float32), RANDOM.random((6, 8), np.float32)
-    rows = [slice(first, None, 2) for first in (0, 1, 0, 1)]
-    expected = [cost("rmse", y[r], m(x[r]), weights[r]) for m, r in zip(members, rows, strict=True)]
-    team.compute_loss(x, y, team(x), weights)
-    np.testing.assert_allclose([metric.result() for metric in team.costs], expected, 1e-5)

@@ -20,6 +20,7 @@ from sed_tf.evaluation import validation
 from sed_tf.labels.annotation import Annotation
 from sed_tf.models import presets
 from sed_tf.training import run as training
+from sed_tf.training.job import Job
 
 QUICK = SMALL | {"max_frames": 60_000}
 
@@ -76,6 +77,9 @@ def test_fine_tuning_adds_classes_and_remembers_audio(trained, tmp_path):
     corpus.extract(like=trained.model)
     model = sed_tf.train(corpus.features, corpus.model, init_from=trained.model, max_frames=100_000)
     assert model.classes == ["low", "mid", "new", "high"]
+    parent = Model.load(trained.model)
+    assert model.class_bands["high"] == parent.class_bands["high"]
+    assert model.min_bands >= parent.min_bands
     assert sed_tf.evaluate(corpus.model, corpus.features)["f1_micro"] > 0.9
     with pytest.raises(SedError, match="not test data"):
         sed_tf.evaluate(corpus.model, audio=trained.audio, labels=trained.labels)
@@ -85,10 +89,9 @@ def test_an_ensemble_trains_and_fine_tunes(trained, tmp_path):
     sed_tf.train(trained.features, tmp_path / "m", "accurate", members=2, **QUICK)
     corpus = make_corpus(tmp_path, 6, tones={"low": 400, "mid": 1100}, seed=100)
     corpus.extract(like=tmp_path / "m")
-    model = sed_tf.train(
-        corpus.features, corpus.model, "accurate", tmp_path / "m", max_frames=60_000
-    )
-    assert model.classes == ["low", "mid", "high"] and len(model.members()) == 2
+    model = sed_tf.train(corpus.features, corpus.model, init_from=tmp_path / "m", max_frames=60_000)
+    assert (model.recipe.name, model.recipe.training.optimizer) == ("accurate", "adamw")
+    assert model.classes == ["low", "mid", "high"] and model.recipe.network.members == 2
     assert sed_tf.evaluate(corpus.model, corpus.features)["f1_micro"] > 0.9
 
 
@@ -142,7 +145,7 @@ def test_restarts_side_by_side_come_out_as_ordinary_models(
         conv_channels=(), units=12, learning_rate=0.02, max_frames=120_000, precision=precision
     )
     outs = [tmp_path / "a", tmp_path / "b"]
-    a, b = training.train_together(Features.load(trained.features), outs, recipe)
+    a, b = training.train_many(Features.load(trained.features), outs, Job(recipe))
     assert not same_weights(a, b)
     assert all(sed_tf.evaluate(out, trained.features)["f1_micro"] > 0.85 for out in outs)
 
@@ -167,12 +170,15 @@ tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfigur
 from sed_tf.networks import backend
 from sed_tf.networks import builders
 from sed_tf.models import presets
-from sed_tf.training import team
+from sed_tf.networks.layers import BandStats
+from sed_tf.training import hardware, learner, losses, optimizers
 strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
 recipe = presets.preset(conv_channels=(), units=2, architecture="fnn")
 with strategy.scope(), backend.dtype_policy("mixed_float16"):
-    network = builders.build(recipe.network, builders.Shape(3, [0] * 4, [1] * 4, -18))
-    optimizer = team.Team([network], recipe.training).optimizer
+    network = builders.build(recipe.network, BandStats([0] * 4, [1] * 4, -18), 3)
+    trainer = learner.Learner(network, losses.rmse, optimizers.built_in(recipe.training, network))
+    hardware.compile_step(trainer, trainer.network_optimizer)
+    optimizer = trainer.optimizer
 
 def step(bad):
     replica = tf.distribute.get_replica_context().replica_id_in_sync_group
@@ -209,7 +215,7 @@ devices = backend.devices()._replace(gpu=True)
 backend.devices = lambda: devices
 recipe = presets.preset(max_frames=120_000, **{SMALL!r})
 features = Features.load({str(trained.features)!r})
-training.train_together(features, [Path("a"), Path("b")], recipe)
+training.train_many(features, [Path("a"), Path("b")], training.Job(recipe))
 options = sed_tf.DetectOptions(engine="keras", workers=4)
 sed_tf.detect_files("a", {str(trained.audio)!r}, "events.tsv", options)
 """

@@ -1,1 +1,1 @@
-"""The `tf.data` pipeline: sampling and augmentation."""
+"""The `tf.data` pipeline: pools of records, a module for each sampling scheme, augmentation."""

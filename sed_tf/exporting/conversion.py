@@ -1,0 +1,87 @@
+"""Converting a model's Keras network into the ONNX graph that it detects with."""
+
+import dataclasses
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sed_tf.errors import TrainingError
+from sed_tf.inference.onnx_network import INPUT, OUTPUT, predictor
+from sed_tf.models.model import ONNX, Model
+from sed_tf.networks import backend
+
+TOLERANCE = 2e-3
+
+
+def _window_shape(model: Model) -> tuple[int, int]:
+    return model.recipe.windows.window_frames, model.front_end.mel_bands
+
+
+def check_same(what: object, result: NDArray[Any], expected: NDArray[Any]) -> None:
+    """Raise `TrainingError`, naming `what`, unless two sets of probabilities agree."""
+    if result.shape != expected.shape or not np.allclose(result, expected, 0, TOLERANCE):
+        raise TrainingError(
+            f"{what}: does not give the model's probabilities; "
+            "install the versions in constraints.txt and try again"
+        )
+
+
+def check_onnx(what: object, graph: bytes, model: Model, network: Any = None) -> None:
+    """Compare a graph with the model's Keras network, on noise with the training statistics."""
+    network = network or model.network()
+    import keras
+
+    random, shape = np.random.default_rng(0), (3, *_window_shape(model))
+    windows = random.normal(model.band_means, model.band_deviations, shape).astype(np.float32)
+    with keras.device("cpu:0"):  # A GPU rounds its products.
+        expected = np.asarray(network(windows))
+    check_same(what, predictor(graph)(windows), expected)
+
+
+def write_onnx(model: Model) -> Model:
+    """Convert the network in a model's folder, check the result, and return the model with it."""
+    if backend.on_jax():
+        # Only TensorFlow's graph converts to fused LSTM nodes, and a process has one back end.
+        environment = os.environ | {"KERAS_BACKEND": "tensorflow", "CUDA_VISIBLE_DEVICES": ""}
+        command = [sys.executable, "-m", __name__]
+        if subprocess.run(command, input=pickle.dumps(model), env=environment).returncode:
+            raise TrainingError("the network did not convert to ONNX; the cause is printed above")
+        return model.with_files(ONNX)
+    import tensorflow as tf
+    import tf2onnx
+
+    network = model.network()
+    signature = [tf.TensorSpec((None, *_window_shape(model)), name=INPUT)]
+    function = tf.function(lambda x: {OUTPUT: network(x)}, input_signature=signature)
+    with backend.quiet():
+        graph = tf2onnx.convert.from_function(function, signature, opset=17)[0].SerializeToString()
+    check_onnx("the network's ONNX form", graph, model, network)
+    (model.folder / ONNX).write_bytes(graph)
+    return model.with_files(ONNX)
+
+
+def try_converting(model: Model, config: dict[str, Any], weights: Sequence[NDArray[Any]]) -> None:
+    """Raise `TrainingError` if a network with this stored config would not run in ONNX Runtime."""
+    from sed_tf.networks import stored
+
+    with tempfile.TemporaryDirectory() as folder:
+        trial = dataclasses.replace(model, folder=Path(folder))
+        try:
+            write_onnx(stored.write(trial, [config], weights))
+        except Exception as error:  # ONNX Runtime's and the converter's errors share no other base.
+            raise TrainingError(
+                f"the network does not convert to ONNX ({' '.join(str(error).split())[:300]}); "
+                "build it from other layers or operations"
+            ) from error
+
+
+if __name__ == "__main__":
+    write_onnx(pickle.load(sys.stdin.buffer))

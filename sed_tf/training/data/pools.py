@@ -1,0 +1,118 @@
+"""A split's audio as pools: random shares of its shards, each small enough for memory.
+
+Any frames of one context in a pool can be mixed. A corpus of a few hours is a single pool.
+"""
+
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sed_tf.datasets.features import Features
+from sed_tf.datasets.recordings import Segment
+from sed_tf.datasets.shards import SHARD_FRAMES, shard_name
+from sed_tf.events import frame_ranges
+
+POOL_FRAMES = 1 << 20
+Integers = NDArray[np.int64]
+
+
+class Layout(NamedTuple):
+    """A pool's frames: stretches of recordings end to end, with each context's side by side."""
+
+    lengths: Integers  # [stretches]
+    contexts: Integers  # [stretches], ascending
+    event_starts: Integers  # [events], as frames of the pool
+    event_lengths: Integers
+    event_classes: Integers
+
+    @property
+    def starts(self) -> Integers:
+        return np.cumsum(self.lengths) - self.lengths
+
+    def context_spans(self) -> tuple[Integers, Integers]:
+        """The first frame, and the length, of each context."""
+        firsts = np.unique(self.contexts, return_index=True)[1]
+        return self.starts[firsts], np.add.reduceat(self.lengths, firsts)
+
+
+class PoolFiles(NamedTuple):
+    """Where a pool's frames are stored."""
+
+    paths: Any  # [shards], of log-mel TFRecords
+    label_records: Any  # [shards]
+    rows: Any  # [frames]: each frame's place in those shards, set end to end
+
+
+class _Shard(NamedTuple):
+    name: str
+    frames: int
+
+
+def _split_by_shard(segment: Segment) -> Iterator[Segment]:
+    first = (segment.start // SHARD_FRAMES + 1) * SHARD_FRAMES
+    edges = [segment.start, *range(first, segment.stop, SHARD_FRAMES), segment.stop]
+    return (Segment(segment.recording, *pair) for pair in itertools.pairwise(edges))
+
+
+def _shard_of(piece: Segment) -> _Shard:
+    index = piece.start // SHARD_FRAMES
+    frames = min(piece.recording.frames - index * SHARD_FRAMES, SHARD_FRAMES)
+    return _Shard(shard_name(piece.recording.key, index), frames)
+
+
+class Pools:
+    """Divides some segments of a corpus into `count` pools, in a new way for each epoch."""
+
+    def __init__(self, features: Features, segments: Sequence[Segment]) -> None:
+        self._features = features
+        self._pieces: dict[_Shard, list[Segment]] = {}
+        self._events: dict[str, tuple[Integers, Integers]] = {}  # Frame ranges and classes.
+        column = {name: index for index, name in enumerate(features.classes)}
+        for segment in segments:
+            for piece in _split_by_shard(segment):
+                self._pieces.setdefault(_shard_of(piece), []).append(piece)
+            if (recording := segment.recording).name not in self._events:
+                spans = [(event.onset, event.offset) for event in recording.events]
+                self._events[recording.name] = (
+                    frame_ranges(spans, features.front_end.hop_seconds),
+                    np.array([column[event.label] for event in recording.events], np.int64),
+                )
+        stored = sum(shard.frames for shard in self._pieces)
+        self.count = min(-(-stored // POOL_FRAMES), len(self._pieces))
+
+    def epoch(self, random: np.random.Generator) -> Iterator[tuple[PoolFiles, Layout]]:
+        """Pools that hold every frame once."""
+        shards = list(self._pieces)
+        for chosen in np.array_split(random.permutation(len(shards)), self.count):
+            pool = [shards[index] for index in sorted(chosen)]
+            pieces = [piece for shard in pool for piece in self._pieces[shard]]
+            pieces.sort(key=lambda piece: piece.recording.context)
+            yield self._files(pool, pieces), self._layout(pieces)
+
+    def _files(self, pool: Sequence[_Shard], pieces: Sequence[Segment]) -> PoolFiles:
+        firsts = itertools.accumulate((shard.frames for shard in pool), initial=0)
+        first_row = dict(zip(pool, firsts, strict=False))
+        rows = [
+            first_row[_shard_of(piece)] + piece.start % SHARD_FRAMES + np.arange(piece.frames)
+            for piece in pieces
+        ]
+        return PoolFiles(
+            np.array([os.fsencode(self._features.folder / shard.name) for shard in pool], object),
+            np.array(self._features.label_records(shard.name for shard in pool), object),
+            np.concatenate(rows).astype(np.int32),
+        )
+
+    def _layout(self, pieces: Sequence[Segment]) -> Layout:
+        events, first = [], 0
+        for piece in pieces:
+            ranges, classes = self._events[piece.recording.name]
+            starts, stops = np.clip(ranges - piece.start, 0, piece.frames).T
+            events.append(np.stack([first + starts, stops - starts, classes])[:, stops > starts])
+            first += piece.frames
+        lengths = np.array([piece.frames for piece in pieces])
+        contexts = np.unique([piece.recording.context for piece in pieces], return_inverse=True)[1]
+        return Layout(lengths, contexts, *np.concatenate(events, axis=1))

@@ -1,0 +1,65 @@
+"""A model as it is before training: its classes, its normalisation and what it will hear."""
+
+import dataclasses
+import logging
+from pathlib import Path
+
+from sed_tf.datasets import levels
+from sed_tf.datasets.features import Features
+from sed_tf.errors import DataError
+from sed_tf.models.decoding import Rule
+from sed_tf.models.heard import Heard
+from sed_tf.models.model import Model
+from sed_tf.training.job import Job
+
+log = logging.getLogger(__name__)
+
+
+def draft_model(features: Features, job: Job) -> Model:
+    """A model without files. The corpus's classes come first, then any that are inherited."""
+    segments, hop = features.segments("train"), features.front_end.hop_seconds
+    taught = {event.label for segment in segments for event in segment.events(hop)}
+    if not taught:
+        raise DataError(
+            f"{features.folder}: the train split has no events; check the labels and splits"
+        )
+    if missing := [name for name in features.classes if name not in taught]:
+        log.warning("warning: no training example of %s", ", ".join(missing))
+    measured = levels.measure(features, segments)
+    rule = Rule(smooth_frames=job.recipe.training.median_frames, median=True)
+    heard = job.parent.heard if job.parent else Heard()
+    model = Model(
+        folder=Path(),
+        classes=features.classes,
+        front_end=features.front_end,
+        recipe=job.recipe,
+        band_means=measured.band_means,
+        band_deviations=measured.band_deviations,
+        rules=[rule] * len(features.classes),
+        heard=heard.with_segments(segments + features.segments("val"), hop),
+        min_level=measured.min_level,
+    )
+    return _with_inheritance(model, job.parent) if job.parent else model
+
+
+def _with_inheritance(model: Model, parent: Model) -> Model:
+    """Take the parent's normalisation, and those of its classes that the corpus lacks."""
+    rules = dict(zip(parent.classes, parent.rules, strict=True))
+    inherited = [name for name in parent.classes if name not in model.classes]
+    if inherited:
+        log.info(
+            "These features do not label %s; the model learns to copy its parent for them.",
+            ", ".join(inherited),
+        )
+    return dataclasses.replace(
+        model,
+        classes=model.classes + inherited,
+        band_means=parent.band_means,
+        band_deviations=parent.band_deviations,
+        rules=model.rules + [rules[name] for name in inherited],
+        min_level=min(model.min_level, parent.min_level),
+        # The new corpus cannot show which bands these classes need.
+        min_bands=parent.min_bands if inherited else 1,
+        class_bands={name: n for name, n in parent.class_bands.items() if name in inherited},
+        summary={"parent": str(parent.folder.absolute())},
+    )
