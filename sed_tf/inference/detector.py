@@ -15,9 +15,9 @@ from sed_tf.datasets.recordings import Recording
 from sed_tf.errors import SettingError
 from sed_tf.events import Event
 from sed_tf.inference import onnx_network
-from sed_tf.inference.probabilities import stored_probabilities
+from sed_tf.inference.probabilities import OnBlock, stored_probabilities
 from sed_tf.inference.sources import Audio, open_source
-from sed_tf.inference.stream import EventStream, Listener, Notice, Stream
+from sed_tf.inference.stream import EventStream, Notice, Stream
 from sed_tf.inference.suitability import BandCheck
 from sed_tf.models.conditioning import Conditioning
 from sed_tf.models.decoding import Overrides
@@ -104,36 +104,56 @@ class Detector:
         """As `network`, after the windows' bands and level are conditioned."""
         return self.network(self.conditioning(windows))
 
-    def detect(self, audio: Audio, sample_rate: int | None = None) -> list[Event]:
-        """The events in a file, or in an array with its sample rate, in order of onset."""
-        return self.analyze(audio, sample_rate).events
+    def detect(
+        self, audio: Audio, sample_rate: int | None = None, channel: int | None = None
+    ) -> list[Event]:
+        """The events in one recording, in order of onset.
 
-    def probabilities(self, audio: Audio, sample_rate: int | None = None) -> Floats:
+        Args:
+            audio: A path or URL, a file's bytes, a binary file object, or an array of floats, int16
+                or int32 as [samples] or [samples, channels].
+            sample_rate: The array's rate in hertz.
+            channel: The one channel to use, counted from 1. By default all are mixed.
+        """
+        return self.analyze(audio, sample_rate, channel).events
+
+    def probabilities(
+        self, audio: Audio, sample_rate: int | None = None, channel: int | None = None
+    ) -> Floats:
         """[frames, classes]. Frame `i` covers the `hop_seconds` from `i * hop_seconds`."""
         blocks = [np.zeros((0, len(self.classes)), np.float32)]
-        self.analyze(audio, sample_rate, on_probabilities=blocks.append)
+        self.analyze(audio, sample_rate, channel, on_probabilities=blocks.append)
         return np.concatenate(blocks)
 
-    def stream(self, sample_rate: int, channels: int = 1) -> Stream:
+    def stream(self, sample_rate: int, channels: int = 1, channel: int | None = None) -> Stream:
         """Start on live audio. The events that end are those that `detect` would find."""
         self.check_live()
-        return Stream(self, sample_rate, channels)
+        return Stream(self, sample_rate, channels, channel=channel)
 
     def analyze(
         self,
         audio: Audio,
         sample_rate: int | None = None,
+        channel: int | None = None,
         *,
-        on_samples: Listener | None = None,
-        on_probabilities: Listener | None = None,
+        on_samples: OnBlock = None,
+        on_log_mel: OnBlock = None,
+        on_probabilities: OnBlock = None,
     ) -> Analysis:
-        """Run a whole recording through the engine, in memory that does not grow with it.
+        """As `detect`, with the recording's length, and with a view of each stage.
 
-        `on_samples` is called with each block of mono [samples] at the recording's own rate, and
-        `on_probabilities` with each block of [frames, classes].
+        The callbacks get each block in order: mono [samples] at the recording's own rate, log-mels
+        [frames, bands] before they are conditioned, and probabilities [frames, classes].
         """
-        source = open_source(audio, sample_rate)
-        stream = Stream(self, source.sample_rate, 1, source.name, False, on_probabilities)
+        source = open_source(audio, sample_rate, channel)
+        stream = Stream(
+            self,
+            source.sample_rate,
+            name=source.name,
+            live=False,
+            on_log_mel=on_log_mel,
+            on_probabilities=on_probabilities,
+        )
         peak = audio_files.peak(source.blocks()) if self.model.front_end.peak_normalize else 0
         notices: list[Notice] = []
         for block in source.blocks():
@@ -144,7 +164,7 @@ class Detector:
         return Analysis(events, stream.seconds, stream.frames, source.sample_rate)
 
     def analyze_stored(
-        self, features: Features, recording: Recording, *, on_probabilities: Listener | None = None
+        self, features: Features, recording: Recording, *, on_probabilities: OnBlock = None
     ) -> Analysis:
         """As `analyze`, for a recording whose features are stored."""
         stream = EventStream(self, False, on_probabilities)

@@ -1,6 +1,6 @@
 """The first half of the engine: a recording's samples to its frames' probabilities."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,7 +14,7 @@ from sed_tf.models.windows import Predict, WindowStream
 if TYPE_CHECKING:
     from sed_tf.inference.detector import Detector
 
-
+OnBlock = Callable[[Floats], object] | None
 _LIVE_WINDOWS_JUDGED = 8
 
 
@@ -31,7 +31,10 @@ class ProbabilityStream:
     probabilities of a frame come at most `delay_frames` after it in a live stream.
     """
 
-    def __init__(self, detector: "Detector", sample_rate: int, name: str, live: bool) -> None:
+    def __init__(
+        self, detector: "Detector", sample_rate: int, name: str, live: bool, on_log_mel: OnBlock
+    ) -> None:
+        self._on_log_mel = on_log_mel
         detector.band_check.by_rate(name, sample_rate)
         bands = detector.model.front_end.bands_within(sample_rate)
         self._monitor = monitor = Monitor(detector.conditioning, detector.band_check, name, bands)
@@ -43,7 +46,10 @@ class ProbabilityStream:
 
     def push(self, samples: Floats, last: bool = False) -> Floats:
         """Take mono [samples], and return the probabilities [frames, classes] that are final."""
-        probabilities = self._windows.push(self._log_mels.push(samples, last), last)
+        log_mels = self._log_mels.push(samples, last)
+        if self._on_log_mel and len(log_mels):
+            self._on_log_mel(log_mels)
+        probabilities = self._windows.push(log_mels, last)
         if last or self._live and self._monitor.windows >= _LIVE_WINDOWS_JUDGED:
             self._monitor.report()
         return probabilities

@@ -1,18 +1,17 @@
 """The engine: samples in, events out, a chunk at a time. A file is a stream that ends."""
 
 import logging
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from sed_tf import audio
 from sed_tf.audio.frontend import Floats
 from sed_tf.errors import AudioError
 from sed_tf.events import Event
-from sed_tf.inference.probabilities import ProbabilityStream
-from sed_tf.inference.sources import check_samples
+from sed_tf.inference.probabilities import OnBlock, ProbabilityStream
+from sed_tf.inference.sources import as_samples
 from sed_tf.models.decoding import DecodeStream, Run, delay_frames
 
 if TYPE_CHECKING:
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 _LARGEST_SAMPLE = np.float32(1e15)  # Larger ones may overflow a spectrum.
-Listener = Callable[[Floats], object]
 
 
 class Notice(NamedTuple):
@@ -33,16 +31,16 @@ class Notice(NamedTuple):
 class EventStream:
     """Turns one recording's probabilities into events. Only a `live` one announces starts."""
 
-    def __init__(self, detector: "Detector", live: bool, listener: Listener | None = None) -> None:
-        self._detector, self._listener = detector, listener
+    def __init__(self, detector: "Detector", live: bool, on_block: OnBlock = None) -> None:
+        self._detector, self._on_block = detector, on_block
         self._decoder = DecodeStream(detector.rules, live)
         self.frames = 0
 
     def push(self, probabilities: Floats, duration: float, last: bool = False) -> list[Notice]:
         """Take [frames, classes] and the seconds heard so far; return notices in order of time."""
         self.frames += len(probabilities)
-        if self._listener and len(probabilities):
-            self._listener(probabilities)
+        if self._on_block and len(probabilities):
+            self._on_block(probabilities)
         runs = self._decoder.push(probabilities, last)
         runs.sort(key=lambda run: run.start if run.stop is None else run.stop)
         return [self._notice(run, duration) for run in runs]
@@ -67,18 +65,23 @@ class Stream:
         detector: "Detector",
         sample_rate: int,
         channels: int = 1,
+        *,
+        channel: int | None = None,
         name: str = "the stream",
         live: bool = True,
-        on_probabilities: Listener | None = None,
+        on_log_mel: OnBlock = None,
+        on_probabilities: OnBlock = None,
     ) -> None:
         audio.check_shape(name, sample_rate, channels)
+        audio.check_channel(name, channel, channels)
         self._sample_rate, self._channels = sample_rate, channels
-        self._probabilities = ProbabilityStream(detector, sample_rate, name, live)
+        self._mixer = audio.Mixer(sample_rate, channels, channel)
+        self._probabilities = ProbabilityStream(detector, sample_rate, name, live, on_log_mel)
         self._events = EventStream(detector, live, on_probabilities)
         self._name, self._live = name, live
         self._samples, self._closed, self._warned = 0, False, False
         delay = self._probabilities.delay_frames + delay_frames(detector.rules)
-        self.delay_seconds = delay * detector.hop_seconds
+        self.delay_seconds = delay * detector.hop_seconds + self._mixer.delay_samples / sample_rate
 
     @property
     def seconds(self) -> float:
@@ -95,7 +98,7 @@ class Stream:
 
         Samples are mono, or [samples, channels] with the channels that the stream was given.
         """
-        check_samples(chunk := np.asarray(samples))
+        chunk = as_samples(samples)
         if (*chunk.shape, 1)[1] != self._channels:
             raise AudioError(
                 f"a chunk of {list(chunk.shape)} is not [samples, {self._channels}]; "
@@ -103,7 +106,7 @@ class Stream:
             )
         if self._live and chunk.dtype.kind == "f":
             chunk = self._repaired(chunk)
-        return self._advance(audio.to_mono(chunk), last=False)
+        return self._advance(chunk, last=False)
 
     def _repaired(self, chunk: Floats) -> Floats:
         """A file can be repaired and run again; live audio has to go on."""
@@ -122,8 +125,9 @@ class Stream:
         """End the audio, and with it any events that are still on."""
         return [] if self._closed else self._advance(np.zeros(0, np.float32), last=True)
 
-    def _advance(self, samples: Floats, last: bool) -> list[Notice]:
+    def _advance(self, samples: NDArray[Any], last: bool) -> list[Notice]:
         if self._closed:
             raise AudioError("the stream is closed; start another with Detector.stream")
         self._samples, self._closed = self._samples + len(samples), last
-        return self._events.push(self._probabilities.push(samples, last), self.seconds, last)
+        probabilities = self._probabilities.push(self._mixer.push(samples, last), last)
+        return self._events.push(probabilities, self.seconds, last)

@@ -7,12 +7,12 @@ not depend on how a recording was cut into blocks.
 import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sed_tf import spans
-from sed_tf.errors import SedError
+from sed_tf.errors import SettingError
 from sed_tf.events import frame_count
 from sed_tf.settings import Settings, setting
 
@@ -48,8 +48,8 @@ class Overrides(Settings):
     threshold: float | None = setting(
         None, "Threshold for all classes, in place of the model's.", low=0.001, high=1
     )
-    class_thresholds: tuple[str, ...] | Mapping[str, float] = setting(
-        (), "Thresholds by class, as dog=0.3,cat=0.6."
+    class_thresholds: Mapping[str, float] = setting(
+        {}, "Thresholds by class, as dog=0.3,cat=0.6.", low=0.001, high=1
     )
     smooth_seconds: float | None = setting(None, "Smoothing width.", low=0, high=60)
     min_gap_seconds: float | None = setting(None, "Close gaps shorter than this.", low=0, high=3600)
@@ -57,29 +57,31 @@ class Overrides(Settings):
         None, "Drop events shorter than this.", low=0, high=3600
     )
 
-    def __post_init__(self) -> None:
-        if isinstance(self.class_thresholds, Mapping):
-            entries = tuple(f"{name}={value}" for name, value in self.class_thresholds.items())
-            object.__setattr__(self, "class_thresholds", entries)
-        super().__post_init__()
-
     def apply(self, rules: Sequence[Rule], classes: Sequence[str], hop: float) -> list[Rule]:
-        changes: dict = {} if self.threshold is None else {"threshold": self.threshold}
-        for name in ("smooth", "min_gap", "min_event"):
-            if (seconds := getattr(self, f"{name}_seconds")) is not None:
-                changes[f"{name}_frames"] = max(frame_count(seconds, hop), 1)
-        changed = [dataclasses.replace(rule, **changes) for rule in rules]
-        for entry in self.class_thresholds:
-            name, _, text = entry.rpartition("=")
-            try:
-                index, threshold = classes.index(name), Overrides(float(text)).threshold
-            except ValueError:
-                raise SedError(
-                    f"--class_thresholds: {entry!r} is not CLASS=NUMBER; "
-                    f"the classes are {', '.join(classes)}"
-                ) from None
-            changed[index] = dataclasses.replace(changed[index], threshold=threshold or 0)
-        return changed
+        """The `rules` of these `classes`, changed. `hop` is a frame's length in seconds."""
+        if unknown := [name for name in self.class_thresholds if name not in classes]:
+            raise SettingError(
+                f"class_thresholds={unknown[0]}=...: the model has no such class; "
+                f"choose from {', '.join(classes)}"
+            )
+        if self.threshold is not None and len(self.class_thresholds) == len(classes):
+            raise SettingError(
+                f"threshold={self.threshold} can have no effect, as every class has its own; "
+                "leave it out"
+            )
+        widths: dict[str, Any] = {
+            f"{name}_frames": max(frame_count(seconds, hop), 1)
+            for name in ("smooth", "min_gap", "min_event")
+            if (seconds := getattr(self, f"{name}_seconds")) is not None
+        }
+        return [
+            dataclasses.replace(
+                rule,
+                threshold=self.class_thresholds.get(name, self.threshold or rule.threshold),
+                **widths,
+            )
+            for rule, name in zip(rules, classes, strict=True)
+        ]
 
 
 class Run(NamedTuple):

@@ -1,5 +1,4 @@
 import dataclasses
-import json
 import shutil
 import subprocess
 import sys
@@ -29,6 +28,30 @@ def test_paths_and_arrays_of_any_layout_give_the_same_events(detector, tmp_path)
         assert detector.detect(array, 8000) == found
     with pytest.raises(SedError, match="sample_rate"):
         detector.detect(whole)
+
+
+def test_bytes_and_file_objects_give_the_events_of_their_file(detector, tmp_path):
+    soundfile.write(path := tmp_path / "a.flac", WAVE, 8000)
+    with path.open("rb") as file:
+        assert detector.detect(file) == detector.detect(path.read_bytes()) == detector.detect(path)
+    with pytest.raises(SedError, match="sample_rate=16000 can have no effect"):
+        detector.detect(path, 16000)
+
+
+def test_channels_may_oppose_or_be_chosen(detector):
+    found = detector.detect(WAVE, 8000)
+    assert detector.detect(np.c_[WAVE, -WAVE], 8000) == found
+    assert detector.detect(np.c_[WAVE[::-1], WAVE], 8000, channel=2) == found
+    stream = detector.stream(8000, channels=2)
+    notices = stream.push(np.c_[WAVE, -WAVE]) + stream.close()
+    assert sorted(event for kind, event in notices if kind == "end") == sorted(found)
+
+
+def test_a_stack_of_clips_is_not_mixed_as_channels(detector):
+    clips = [render(random_events(seed, 4), 4, 8000, seed=seed) for seed in range(3)]
+    for stack in (np.stack(clips), np.stack(clips[:2]), clips, [clips[0], clips[1][:-1]]):
+        with pytest.raises(SedError, match="one clip at a time"):
+            detector.detect(stack, 8000)
 
 
 @pytest.mark.parametrize("samples", [0, 1, 191, 192, 193, 30000])
@@ -100,18 +123,7 @@ def test_a_stream_gives_the_events_of_detect_within_its_delay(detector, seed, ra
     assert sorted(e.onset for kind, e in notices if kind == "start") == [e.onset for e in expected]
 
 
-def test_listen(detector, trained, tmp_path):
-    whole = (WAVE * 32768).astype("<i2")
-    soundfile.write(tmp_path / "a.wav", np.c_[whole, whole], 8000)
-    (tmp_path / "a.raw").write_bytes(whole.tobytes())
-    for name, extra in (("a.wav", []), ("a.raw", ["--sample_rate=8000"])):
-        with (tmp_path / name).open("rb") as pipe:
-            lines = command(
-                "listen", f"--model={trained.model}", *extra, stdin=pipe
-            ).stdout.splitlines()
-        ends = [list(row.values())[1:] for row in map(json.loads, lines) if row["type"] == "end"]
-        assert sorted(map(tuple, ends)) == sorted(detector.detect(whole, 8000))
-    assert "--sample_rate" in refused("listen", f"--model={trained.model}", input="raw!")
+def test_a_stream_refuses_what_it_cannot_hear_live(detector):
     with pytest.raises(SedError, match="transpose"):
         detector.stream(8000).push(np.zeros((1, 256)))
     peaked = dataclasses.replace(detector.model.front_end, peak_normalize=True)

@@ -63,6 +63,7 @@ def test_overrides():
     overrides = Overrides(0.2, ("a=b=0.7",), min_gap_seconds=0.1)
     changed = overrides.apply([Rule(smooth_frames=3)] * 2, ["x", "a=b"], 0.025)
     assert changed == [Rule(0.2, 3, 4), Rule(0.7, 3, 4)]
+    assert Overrides(class_thresholds={"x": 0.7}).apply([Rule()], ["x"], 0.025) == [Rule(0.7)]
     for entry in ("y=0.5", "x=high", "x=7"):
         with pytest.raises(SedError):
             Overrides(class_thresholds=(entry,)).apply([Rule()], ["x"], 0.025)
