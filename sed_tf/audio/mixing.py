@@ -25,9 +25,15 @@ def check_channel(where: object, channel: int | None, channels: int) -> None:
 def to_mono(samples: npt.NDArray[Any]) -> Samples:
     """The mean of the channels in [samples] or [samples, channels], with integers scaled to ±1."""
     columns = samples[:, None] if samples.ndim == 1 else samples
-    mono: Samples = columns[:, 0].astype(np.float32, copy=columns.shape[1] > 1)
-    for channel in range(1, columns.shape[1]):
-        mono += columns[:, channel]
+    mono: Samples
+    if columns.shape[1] == 2 and columns.dtype == np.int16 and columns.flags.c_contiguous:
+        # The commonest stereo. Splitting whole words is twice as fast as striding over halves.
+        pairs = columns.view(np.int32)[:, 0]
+        mono = ((pairs >> 16) + pairs.astype(np.int16)).astype(np.float32)
+    else:
+        mono = columns[:, 0].astype(np.float32, copy=columns.shape[1] > 1)
+        for channel in range(1, columns.shape[1]):
+            mono += columns[:, channel]
     full_scale = 1 if samples.dtype.kind == "f" else 2 ** (8 * samples.itemsize - 1)
     if full_scale * columns.shape[1] != 1:
         mono *= np.float32(1 / (full_scale * columns.shape[1]))

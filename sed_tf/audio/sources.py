@@ -70,19 +70,20 @@ class ByteView(io.RawIOBase):
 
     def at(self, start: int, count: int) -> bytes:
         """`count` bytes from `start`, or fewer at the end of the view."""
-        found, stop = [], min(start + count, self.size)
-        while start < stop:
-            index = bisect.bisect_right(self._starts, start) - 1
-            piece = self.pieces[index][start - self._starts[index] : stop - self._starts[index]]
-            found.append(piece if isinstance(piece, bytes) else self._fetch(piece))
-            start += len(found[-1])
-        return b"".join(found)
+        data, stop = b"", min(start + count, self.size)
+        while (position := start + len(data)) < stop:
+            index = bisect.bisect_right(self._starts, position) - 1
+            piece = self.pieces[index][position - self._starts[index] : stop - self._starts[index]]
+            data += piece if isinstance(piece, bytes) else self._fetch(piece)
+        return data
 
     def _fetch(self, positions: range) -> bytes:
-        with _read_errors(self.source):
+        try:
             self._file.seek(positions.start)
             if not (data := self._file.read(len(positions))):
                 raise EOFError(f"the data ended early, at byte {positions.start}")
+        except Exception as error:  # Each store's driver has error types of its own.
+            raise _read_error(self.source, error) from error
         return data
 
     def check(self) -> None:
@@ -113,25 +114,24 @@ class ByteView(io.RawIOBase):
         return True
 
 
-@contextlib.contextmanager
-def _read_errors(source: Source) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # Each store's driver has error types of its own.
-        cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
-        raise AudioError(
-            f"{name_of(source)}: cannot be read ({cause}); check it and try again"
-        ) from error
+def _read_error(source: Source, error: Exception) -> AudioError:
+    cause = getattr(error, "strerror", None) or f"{type(error).__name__}: {error}"
+    return AudioError(f"{name_of(source)}: cannot be read ({cause}); check it and try again")
 
 
 @contextlib.contextmanager
 def opened(source: Source) -> Iterator[ByteView]:
     """A view of all of a source's bytes. A file object is left open."""
-    with contextlib.ExitStack() as stack:
-        file: Any = io.BytesIO(source) if isinstance(source, bytes) else source
-        with _read_errors(source):
-            if not hasattr(file, "read"):
-                file = stack.enter_context(storage.open_binary(file))
-            file.seek(0, os.SEEK_END)
-            size = file.tell()
+    file: Any = io.BytesIO(source) if isinstance(source, bytes) else source
+    try:
+        if not hasattr(file, "read"):
+            file = storage.open_binary(file)
+        file.seek(0, os.SEEK_END)
+        size = file.tell()
+    except Exception as error:  # Each store's driver has error types of its own.
+        raise _read_error(source, error) from error
+    try:
         yield ByteView(source, file, [range(size)])
+    finally:
+        if file is not source:
+            file.close()

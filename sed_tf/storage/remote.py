@@ -64,7 +64,7 @@ class _ReadAhead(io.RawIOBase):
 
 def open_binary(path: Path) -> IO[bytes]:
     """Open a file to read and seek in. Reading a remote file's header downloads little else."""
-    return cast(IO[bytes], _ReadAhead(path)) if is_remote(path) else path.open("rb")
+    return cast(IO[bytes], _ReadAhead(path)) if is_remote(path) else path.open("rb", 4096)
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -162,5 +162,5 @@ def test_windows_gets_names_as_text(tmp_path, monkeypatch):
     monkeypatch.setattr(
         soundfile.SoundFile, "_open", lambda s, n, *a: names.append(n) or original(s, n, *a)
     )
-    assert audio.probe(tmp_path / "żaba.flac").samples == RATE
+    assert len(audio.load(tmp_path / "żaba.flac", RATE)) == RATE
     assert names == [str(tmp_path / "żaba.flac")]

@@ -20,6 +20,7 @@ _SMALL_CHUNK = {
 _METADATA = (b"LIST", b"id3 ", b"ID3 ", b"guan", b"wamd", b"bext", b"iXML", b"cue ", b"JUNK")
 _MAX_METADATA_BYTES, _MAX_PADDING_BYTES = 1 << 20, 1 << 16
 _MAX_CHUNKS = 1000
+_PLAIN = {(1, 16): "i2", (1, 24): "i3", (3, 32): "f4"}  # By format tag and bits.
 _UNKNOWN_SIZE = 0x7FFF0000  # Programs that write to a pipe state this much or more.
 
 
@@ -30,22 +31,25 @@ class _Header(NamedTuple):
     size_field: range  # Where the length is stated.
     size_extra: int  # What the stated length counts besides the samples.
     file_end: int  # As stated.
+    fmt: bytes = b""  # The start of a WAV's format chunk.
 
 
 def _read_header(file: ByteView, start: int) -> _Header | None:
-    magic, position, long_size = file.at(start, 4), start + 12, None
-    order = ">" if magic in (b"RIFX", b"FORM") else "<"
-    file_end = start + 8 + struct.unpack(f"{order}I", file.at(start + 4, 4))[0]
+    opening, position, long_size, fmt = file.at(start, 8), start + 12, None, b""
+    order = ">" if opening[:4] in (b"RIFX", b"FORM") else "<"
+    file_end = start + 8 + struct.unpack(f"{order}I", opening[4:])[0]
     for _ in range(_MAX_CHUNKS):
         if len(head := file.at(position, 24)) < 8:
             break
         name, size = struct.unpack_from(f"{order}4sI", head)
         field = range(position + 4, position + 8)
-        if name == b"ds64" and len(head) == 24:
+        if name == b"fmt ":
+            fmt = head[8:]
+        elif name == b"ds64" and len(head) == 24:
             long_size = int.from_bytes(head[16:], "little"), range(position + 16, position + 24)
         elif name == b"data":
             size, field = long_size or (size, field)
-            return _Header(order, position + 8, size, field, 0, file_end)
+            return _Header(order, position + 8, size, field, 0, file_end, fmt)
         elif name == b"SSND":
             extra = 8 + int.from_bytes(head[8:12])
             return _Header(
@@ -109,28 +113,44 @@ def _extent(file: ByteView, header: _Header) -> tuple[int, int]:
     return max(min(stop, file.size) - header.data_start, 0), file.size
 
 
-def _describe(file: ByteView, start: int, header: _Header, held: int, end: int) -> Part | None:
-    data, field = range(header.data_start, header.data_start + held), header.size_field
-    view = file.view([range(start, end)])
+def _linear(header: _Header, held: int, rate: int, channels: int, encoding: str) -> Part:
+    data = range(header.data_start, header.data_start + held)
+    return Part("linear", (data,), rate, channels, held // (int(encoding[-1]) * channels), encoding)
+
+
+def _plain_wav(header: _Header, held: int) -> Part | None:
+    """The commonest WAVs. Opening one with libsndfile takes longer than reading a second of it."""
+    if len(header.fmt) < 16:
+        return None
+    tag, channels, rate, _, width, bits = struct.unpack(f"{header.order}HHIIHH", header.fmt)
+    if (encoding := _PLAIN.get((tag, bits))) and 0 < width * 8 == channels * bits:
+        return _linear(header, held, rate, channels, header.order + encoding)
+    return None
+
+
+def _by_sndfile(file: ByteView, whole: range, header: _Header, held: int) -> Part | None:
+    view, field = file.view([whole]), header.size_field
     if held != header.data_bytes:
         size = min(held + header.size_extra, _UNKNOWN_SIZE)
         mended = size.to_bytes(len(field), "little" if header.order == "<" else "big")
-        view = file.view([range(start, field.start), mended, range(field.stop, data.stop)])
+        rest = range(field.stop, header.data_start + held)
+        view = file.view([range(whole.start, field.start), mended, rest])
     with sndfile.opened(view) as sound:
-        shape, subtype = (sound.samplerate, sound.channels), sound.subtype
-        order = {"LITTLE": "<", "BIG": ">"}.get(sound.endian, header.order)
-        frames = sound.frames
-    if subtype.startswith("MPEG"):
-        return None
-    part = Part("sndfile", view.pieces, *shape, frames, subtype)
-    if encoding := linear.ENCODINGS.get(subtype):
-        samples = held // (int(encoding[-1]) * part.channels)
-        part = Part("linear", (data,), *shape, samples, order + encoding)
+        rate, channels = sound.samplerate, sound.channels
+        if encoding := linear.ENCODINGS.get(sound.subtype):
+            order = {"LITTLE": "<", "BIG": ">"}.get(sound.endian, header.order)
+            return _linear(header, held, rate, channels, order + encoding)
+        if sound.subtype.startswith("MPEG"):  # libsndfile would guess its length.
+            return None
+        return Part("sndfile", view.pieces, rate, channels, sound.frames, sound.subtype)
+
+
+def _with_warning(part: Part, header: _Header, held: int) -> Part:
     if held == header.data_bytes:
         return part
     if header.data_bytes > held:
         return part.warn(NO_LENGTH if header.data_bytes >= _UNKNOWN_SIZE else CUT_SHORT)
-    stated = header.data_bytes / held * part.samples / part.sample_rate
+    stated = header.data_bytes / held * part.samples / max(part.sample_rate, 1)
     return part.warn(wrong_length(stated))
 
 
@@ -139,8 +159,10 @@ def find_parts(file: ByteView, start: int) -> list[Part]:
     parts = []
     while start < file.size and (header := _read_header(file, start)):
         held, end = _extent(file, header)
-        if not (part := _describe(file, start, header, held, end)):
+        part = _plain_wav(header, held) or _by_sndfile(file, range(start, end), header, held)
+        if not part:
             return []
+        part = _with_warning(part, header, held)
         parts.append(part.warn(JOINED) if parts else part)
         start = end
     return parts

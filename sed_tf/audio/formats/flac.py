@@ -3,9 +3,8 @@
 import dataclasses
 import itertools
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from sed_tf.audio.decoders import sndfile
 from sed_tf.audio.formats import tags
 from sed_tf.audio.info import CUT_SHORT, JOINED, Part, wrong_length
 from sed_tf.audio.sources import ByteView
@@ -49,11 +48,19 @@ class _StreamInfo(NamedTuple):
     shortest_samples: int  # Of a frame.
     longest_samples: int
     largest_bytes: int  # Of a frame, or 0 if unknown.
+    part: Part  # As stated. Its length is 0 if unknown.
 
 
 def _stream_info(file: ByteView, start: int) -> _StreamInfo:
-    data = file.at(start + 8, 10)
-    return _StreamInfo(*map(int.from_bytes, (data[:2], data[2:4], data[7:])))
+    """The STREAMINFO block (RFC 9639, section 8.2)."""
+    data = file.at(start + 8, 18)
+    packed = int.from_bytes(data[10:])
+    rate, channels, bits = packed >> 44, (packed >> 41 & 7) + 1, (packed >> 36 & 31) + 1
+    decoder: Literal["sndfile", "ffmpeg"] = "sndfile" if bits in (16, 24) else "ffmpeg"
+    part = Part(decoder, file.pieces, rate, channels, packed % (1 << 36), f"PCM_{bits}")
+    return _StreamInfo(
+        int.from_bytes(data[:2]), int.from_bytes(data[2:4]), int.from_bytes(data[7:10]), part
+    )
 
 
 def _samples_held(file: ByteView, info: _StreamInfo) -> int | None:
@@ -91,14 +98,13 @@ def _measured(file: ByteView, stated: Part, held: int | None) -> Part:
         return stated
     if held is None:
         return dataclasses.replace(part, warnings=(CUT_SHORT,))
-    known = stated.samples < 1 << 36
-    return part.warn(wrong_length(stated.samples / stated.sample_rate if known else 0))
+    return part.warn(wrong_length(stated.samples / part.sample_rate))
 
 
 def find_parts(file: ByteView, start: int) -> list[Part]:
     """A part for the file, or for each of several that were joined."""
-    stated, info = sndfile.describe(file), _stream_info(file, start)
-    held = _samples_held(file, info)
+    info = _stream_info(file, start)
+    stated, held = info.part, _samples_held(file, info)
     # Joined files of one length end as the first would, but are too large for its frames.
     frames = stated.samples // max(info.shortest_samples, 1) + 1
     too_large = info.largest_bytes and file.size - _METADATA_BYTES > frames * info.largest_bytes
