@@ -80,8 +80,9 @@ def run(work: Callable[[str], Any], names: Sequence[str], folder: Path, options:
         pipeline = beam.Pipeline(options=options)
     except ValueError as error:
         raise SettingError(f"Beam refuses these options: {' '.join(str(error).split())}") from None
-    _ = pipeline | beam.Create(names) | beam.Reshuffle() | beam.ParDo(_Work(work, folder))
-    result = None
+    shared_out = pipeline | beam.Create(names) | beam.Reshuffle()  # type: ignore[no-untyped-call]
+    _ = shared_out | beam.ParDo(_Work(work, folder))  # type: ignore[no-untyped-call]
+    result: Any = None
     try:
         result = pipeline.run()
         result.wait_until_finish()

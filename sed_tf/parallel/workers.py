@@ -20,7 +20,7 @@ Result = TypeVar("Result")
 _LARGEST_BATCH = 32
 
 
-class _Bar(tqdm.tqdm):
+class _Bar(tqdm.tqdm):  # type: ignore[misc]
     monitor_interval = 0  # Its thread would rule out later forks.
 
 

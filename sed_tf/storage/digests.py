@@ -18,7 +18,7 @@ def digest(*parts: Any) -> str:
 def file_digest(path: Path) -> str:
     """A hash of a file's bytes, as 32 hex digits."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def stamp(path: Path) -> str:

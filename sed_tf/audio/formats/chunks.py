@@ -156,7 +156,7 @@ def _with_warning(part: Part, header: _Header, held: int) -> Part:
 
 def find_parts(file: ByteView, start: int) -> list[Part]:
     """A part for the file, and for each WAV joined to it. Empty if FFmpeg should read it."""
-    parts = []
+    parts: list[Part] = []
     while start < file.size and (header := _read_header(file, start)):
         held, end = _extent(file, header)
         part = _plain_wav(header, held) or _by_sndfile(file, range(start, end), header, held)
