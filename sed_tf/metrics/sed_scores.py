@@ -1,4 +1,4 @@
-"""sed_scores_eval's tables: a file for each recording, with `onset`, `offset` and a column a class."""
+"""sed_scores_eval's tables: one a recording, with `onset`, `offset` and a column for each class."""
 
 import csv
 from collections.abc import Sequence
