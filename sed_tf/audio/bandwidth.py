@@ -15,6 +15,7 @@ DB = math.log(10) / 20  # One decibel of magnitude, in log-mel units.
 _STEP = 10 * DB  # The first empty band lies this far under every band of the octave below it.
 _DROP = 30 * DB  # The rest lie this far under them,
 _DROP_TO_ROUNDING, _ROUNDING_MARGIN = 15 * DB, 6 * DB  # or less far, at 16-bit rounding noise.
+_SAG = 2 * DB
 _FEWEST_BANDS = 6
 _BLOCK_FRAMES, _BLOCKS_AT_ONCE = 256, 16
 _FAR = np.float32(100)  # Takes a band out of a minimum or a maximum.
@@ -39,6 +40,7 @@ class Bandwidth:
         self._rest_start = np.minimum(np.arange(bands) + max(bands // 16, 1), bands - 1)
         above = band >= self._rest_start[:, None]
         self._unless_below, self._unless_above = _FAR * ~below, _FAR * ~above
+        self._previous = np.maximum(np.arange(bands) - 1, 0)
         self._possible = self._index >= _FEWEST_BANDS
 
     def held(self, log_mels: Any, xp: Any = np) -> Any:
@@ -60,8 +62,10 @@ class Bandwidth:
         # A brief sound up there counts, unless it falls away from the edge as a cut's click does.
         rises = rest_peak - xp.take(peaks, self._rest_start, axis=1) > _STEP
         cliff = cliff & (rest_peak < xp.where(rises, octave - _DROP, octave))
-        # The band before the step is already in the filter's roll-off.
-        return xp.min(xp.where(cliff, self._index - 1, np.float32(self._bands)), axis=1)
+        # The band before the step may already be in the filter's roll-off.
+        sagging = xp.take(octave - means, self._previous, axis=1) > _SAG
+        held = xp.where(sagging, self._index - 1, self._index)
+        return xp.min(xp.where(cliff, held, np.float32(self._bands)), axis=1)
 
     def blank(self, log_mels: Any, xp: Any = np) -> Any:
         """[stretches, frames, bands], with each stretch's empty bands set to digital silence."""

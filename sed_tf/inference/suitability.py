@@ -34,13 +34,13 @@ class BandCheck:
     def by_content(self, name: str, bands: int) -> None:
         """Judge a recording that has sound in only its lowest `bands`."""
         if bands < self._trained_bands - _BAND_SLACK:
-            hertz = self._model.front_end.band_edges_hz()[bands + 2]
+            hertz = self._model.front_end.band_edges_hz()[bands + 1]
             what = f"the audio holds nothing above about {hertz:.0f} Hz, as if upsampled"
-            self._check(name, bands, what)
+            self._check(name, bands, what, doubt=1)
 
-    def _check(self, name: str, bands: int, what: str) -> None:
+    def _check(self, name: str, bands: int, what: str, doubt: int = 0) -> None:
         model, front_end = self._model, self._model.front_end
-        if bands < model.min_bands and not self._allow_low_rate:
+        if bands + doubt < model.min_bands and not self._allow_low_rate:
             top = front_end.band_edges_hz()[model.min_bands]
             raise AudioError(
                 f"{name}: {what}, but the model relies on sound up to {top:.0f} Hz; record at "
