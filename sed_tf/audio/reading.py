@@ -65,10 +65,14 @@ def load(
     end: float | None = None,
     channel: int | None = None,
     *,
+    info: AudioInfo | None = None,
     approximate: bool = False,
 ) -> Samples:
-    """A short recording, or the seconds from `start` to `end` of one, as mono [samples]."""
-    info = probe(source, channel)
+    """A short recording, or the seconds from `start` to `end` of one, as mono [samples].
+
+    For many excerpts of one file, give its `info` from `probe`, which also names the channel.
+    """
+    info = info or probe(source, channel)
     first = round(start * info.sample_rate)
     stop = _END if end is None else round(end * info.sample_rate)
     blocks = read_blocks(source, info, first, stop, approximate=approximate)

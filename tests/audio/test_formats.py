@@ -47,6 +47,7 @@ FORMS = {
     "wav": lambda s: by_soundfile(s, RATE, "WAV", "PCM_24"),
     "adpcm": lambda s: by_soundfile(s, RATE, "WAV", "IMA_ADPCM"),
     "aiff": lambda s: by_soundfile(s, RATE, "AIFF", "PCM_24"),
+    "au": lambda s: by_soundfile(s, RATE, "AU"),
     "caf": lambda s: by_soundfile(s, RATE, "CAF", "ALAC_16"),
     "flac": lambda s: by_soundfile(s, RATE, "FLAC"),
     "mp3": lambda s: by_soundfile(s, RATE, "MP3"),
@@ -193,7 +194,7 @@ def test_joined_mp3s_keep_their_times(capfd):
     assert not capfd.readouterr().err
 
 
-@pytest.mark.parametrize("form", ["mp3", "vorbis", "opus", "wavpack", "ogg flac"])
+@pytest.mark.parametrize("form", ["mp3", "vorbis", "opus", "wavpack", "ogg flac", "au"])
 def test_a_cut_file_gives_its_start(form):
     data = FORMS[form](SOUND)
     cut = data[: len(data) * 3 // 4]
@@ -216,6 +217,23 @@ def test_gaps_and_a_late_start_keep_the_containers_time(form, codec, starts):
     onsets = loud[np.diff(loud, prepend=-9) > 1]
     np.testing.assert_allclose(onsets, np.add(starts, 30000 / RATE), atol=0.01)
     assert audio.probe(data).samples == pytest.approx(len(read(data)), abs=32)
+
+
+def test_a_gap_in_an_ogg_keeps_later_times():
+    first, second = np.zeros(3 * 48000), np.r_[np.zeros(96000), SOUND[:9000], np.zeros(48000)]
+    data = by_ffmpeg({0: first, 7: second}, 48000, "ogg", "libopus")
+    loud = np.flatnonzero(np.abs(read(data)) > 0.1) / 48000
+    np.testing.assert_allclose(loud[[0, -1]], [9, 9 + 9000 / 48000], atol=0.01)
+
+
+@pytest.mark.parametrize("form", ["vorbis", "opus"])
+def test_damage_inside_an_ogg_keeps_later_times(form):
+    data = FORMS[form](SOUND)
+    broken = data[: len(data) // 2] + bytes(9) + data[len(data) // 2 + 9 :]
+    info = audio.probe(broken)
+    assert info.warnings == ["is damaged in the middle"]
+    ends = [audio.load(given, RATE)[-16000:] for given in (data, broken)]
+    assert info.seconds == pytest.approx(7, abs=0.02) and np.corrcoef(*ends)[0, 1] > 0.9
 
 
 @pytest.mark.parametrize(("form", "codec"), [("wv", "wavpack"), ("matroska", "flac")])

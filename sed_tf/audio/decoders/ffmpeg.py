@@ -122,12 +122,13 @@ class _Track:
 
     def stated_seconds(self) -> float:
         """The sound's length by the header, or 0 if that gives none."""
-        if not self.container.format.name.startswith(_WITH_LENGTH):
+        name, alone = self.container.format.name, len(self.container.streams) == 1
+        # Only MP4 states the length of each track.
+        if not name.startswith(_WITH_LENGTH if alone else "mov"):
             return 0
         if self.stream.duration:
             return float(self.stream.duration * self.stream.time_base)
-        alone = len(self.container.streams) == 1
-        return float((self.container.duration or 0) / av.time_base - (self.origin or 0)) * alone
+        return float((self.container.duration or 0) / av.time_base - (self.origin or 0))
 
 
 @contextlib.contextmanager

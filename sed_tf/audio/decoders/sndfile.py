@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy.typing as npt
 import soundfile
 
-from sed_tf.audio.info import Part
+from sed_tf.audio.info import CUT_SHORT, UNKNOWN_BYTES, Part
 from sed_tf.audio.sources import ByteView
 
 _LEAD_IN_SAMPLES = 1 << 16  # Enough frames to refill an MP3's bit reservoir after a seek.
@@ -45,9 +46,12 @@ def opened(view: ByteView) -> Iterator[soundfile.SoundFile]:
 def describe(view: ByteView) -> Part:
     """The stream as its header states it. Raises soundfile.SoundFileError if it is unreadable."""
     with opened(view) as file:
-        return Part(
-            "sndfile", view.pieces, file.samplerate, file.channels, file.frames, file.subtype
-        )
+        shape = file.samplerate, file.channels, file.frames
+        part = Part("sndfile", view.pieces, *shape, file.subtype)
+        sizes = re.findall(r"(\d+) \(should be (\d+)\)", file.extra_info)
+    # Only libsndfile's log tells of this. A size near 2 GB or above stands for an unknown one.
+    is_cut = any(int(held) + 1 < int(stated) < UNKNOWN_BYTES for stated, held in sizes)
+    return part.warn(CUT_SHORT) if is_cut else part
 
 
 def decode(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sed_tf.audio.decoders import linear, sndfile
 from sed_tf.audio.formats import tags
-from sed_tf.audio.info import CUT_SHORT, JOINED, NO_LENGTH, Part, wrong_length
+from sed_tf.audio.info import CUT_SHORT, JOINED, NO_LENGTH, UNKNOWN_BYTES, Part, wrong_length
 from sed_tf.audio.sources import ByteView
 
 _NAME = re.compile(rb"[A-Za-z_][\w ]{3}")
@@ -21,7 +21,6 @@ _METADATA = (b"LIST", b"id3 ", b"ID3 ", b"guan", b"wamd", b"bext", b"iXML", b"cu
 _MAX_METADATA_BYTES, _MAX_PADDING_BYTES = 1 << 20, 1 << 16
 _MAX_CHUNKS = 1000
 _PLAIN = {(1, 16): "i2", (1, 24): "i3", (3, 32): "f4"}  # By format tag and bits.
-_UNKNOWN_SIZE = 0x7FFF0000  # Programs that write to a pipe state this much or more.
 
 
 class _Header(NamedTuple):
@@ -131,7 +130,7 @@ def _plain_wav(header: _Header, held: int) -> Part | None:
 def _by_sndfile(file: ByteView, whole: range, header: _Header, held: int) -> Part | None:
     view, field = file.view([whole]), header.size_field
     if held != header.data_bytes:
-        size = min(held + header.size_extra, _UNKNOWN_SIZE)
+        size = min(held + header.size_extra, UNKNOWN_BYTES)
         mended = size.to_bytes(len(field), "little" if header.order == "<" else "big")
         rest = range(field.stop, header.data_start + held)
         view = file.view([range(whole.start, field.start), mended, rest])
@@ -149,7 +148,7 @@ def _with_warning(part: Part, header: _Header, held: int) -> Part:
     if held == header.data_bytes:
         return part
     if header.data_bytes > held:
-        return part.warn(NO_LENGTH if header.data_bytes >= _UNKNOWN_SIZE else CUT_SHORT)
+        return part.warn(NO_LENGTH if header.data_bytes >= UNKNOWN_BYTES else CUT_SHORT)
     stated = header.data_bytes / held * part.samples / max(part.sample_rate, 1)
     return part.warn(wrong_length(stated))
 
