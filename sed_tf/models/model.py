@@ -128,8 +128,8 @@ class Model:
         if self.front_end.bands_within(sample_rate) >= self.min_bands:
             return ""
         top = self.front_end.band_edges_hz()[self.min_bands]
-        enough = min(top / 0.45 + 1, self.front_end.sample_rate)
+        enough = self.front_end.rate_for(self.min_bands)
         return (
             f"audio at {sample_rate} Hz holds nothing above {sample_rate // 2} Hz, but the model "
-            f"relies on sound up to {top:.0f} Hz; record at {enough:.0f} Hz or more"
+            f"relies on sound up to {top:.0f} Hz; record at {enough} Hz or more"
         )

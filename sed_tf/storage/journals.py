@@ -34,7 +34,13 @@ class Journal:
             while line := file.readline():
                 self._lines += 1
                 with contextlib.suppress(ValueError):  # A kill can cut a line short.
-                    self._offsets[json.loads(line)[0]] = file.tell() - len(line)
+                    key, *value = json.loads(line)
+                    self._offsets[key] = file.tell() - len(line)
+                    if not value:
+                        del self._offsets[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._offsets)
 
     def __contains__(self, key: str) -> bool:
         return key in self._offsets
@@ -49,6 +55,12 @@ class Journal:
             offset = file.tell() + 1
             file.write(b"\n" + json.dumps([key, value]).encode())
         self._offsets[key], self._lines = offset, self._lines + 1
+
+    def __delitem__(self, key: str) -> None:
+        with self._path.open("ab") as file:
+            file.write(b"\n" + json.dumps([key]).encode())
+        del self._offsets[key]
+        self._lines += 1
 
     def get(self, key: str) -> Any:
         """The value, or None if the key has none."""

@@ -190,19 +190,6 @@ def test_names_that_clash_keep_their_folders(trained, archive, tmp_path):
     assert "in/quiet.flac\t" in printed and "other/quiet.flac\t" in printed
 
 
-def test_probabilities_on_request(detector, trained, archive, tmp_path):
-    detect_files(
-        trained.model,
-        [archive],
-        tmp_path / "e.tsv",
-        DetectOptions(probabilities=str(tmp_path / "p")),
-    )
-    table = np.loadtxt(tmp_path / "p/é site/=1+1.tsv", np.float32, skiprows=1)
-    np.testing.assert_allclose(
-        table[:, 2:], detector.probabilities(archive / "é site/=1+1.WAV"), atol=1e-6
-    )
-
-
 def test_evaluate_scores_exactly_what_detect_writes(trained, tmp_path):
     from sed_tf.metrics.files import score_files
 

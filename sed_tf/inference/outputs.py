@@ -1,0 +1,233 @@
+"""Where `detect` writes: one table, a file for each recording, or a folder of probabilities.
+
+Each has a hidden journal, and replaces only files that it wrote and that nobody has changed since.
+"""
+
+import collections
+import contextlib
+import logging
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+from sed_tf import audio, storage
+from sed_tf.errors import StorageError
+from sed_tf.inference.inputs import Input
+from sed_tf.inference.ledger import OUTPUT, Ledger, Result
+from sed_tf.labels.formats import writers
+from sed_tf.storage.files import PARTIAL
+
+log = logging.getLogger(__name__)
+PER_RECORDING = ("audacity", "raven")
+
+
+def _parts(name: str) -> list[str]:
+    """A name's folders and file, without any root, drive, scheme or `..`."""
+    parts = re.sub(r"^\w+:[/\\]+", "", name).replace(os.sep, "/").split("/")
+    return ["__" if part == ".." else part for part in parts if part]
+
+
+def _rename(old: Path, new: Path) -> None:
+    new.parent.mkdir(parents=True, exist_ok=True)
+    (old.rename if storage.is_remote(old) else old.replace)(new)
+
+
+@contextlib.contextmanager
+def _journal(root: Path, stem: str, out: Path) -> Iterator[storage.Journal]:
+    root.mkdir(parents=True, exist_ok=True)
+    with (
+        storage.locked(root / f"{stem}.lock", out),
+        storage.journal(root / f"{stem}.journal") as journal,
+    ):
+        yield journal
+
+
+class _OwnFiles:
+    """Knows the files that were written under `root` by their hashes."""
+
+    def __init__(self, journal: storage.Journal, root: Path) -> None:
+        self._journal, self._root = journal, root
+
+    def _key(self, path: Path) -> str:
+        return f"{OUTPUT}{path.relative_to(self._root)}"
+
+    def check(self, path: Path) -> list[str]:
+        """Raise StorageError if the file is someone's work. Returns its hash, if it has one."""
+        if not path.exists() or path.is_file() and not path.stat().st_size:
+            return []
+        ours = self._journal.get(self._key(path)) or []
+        if path.is_dir() or (present := storage.file_digest(path)) not in ours:
+            raise StorageError(
+                f"{path}: exists, and is not as this command left it; move it, or change --out"
+            )
+        return [present]
+
+    def move(self, old: Path, new: Path) -> None:
+        """Rename a file, whoever last changed it, unless another has the new name."""
+        if not new.exists():
+            self._journal[self._key(new)] = self._journal.get(self._key(old)) or []
+            _rename(old, new)
+
+    def writing(self, path: Path) -> contextlib.AbstractContextManager[IO[Any]]:
+        def approve(partial: Path) -> None:
+            self._journal[self._key(path)] = [*self.check(path), storage.file_digest(partial)]
+
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return storage.replacing(path, approve=approve)
+
+
+class Output:
+    """An output that is open for one run."""
+
+    ledger: Ledger
+
+    def has(self, item: Input, key: str) -> bool:
+        """Whether the recording's result with this key is already here."""
+        result = self.ledger.result(self.ledger.names[item.source])
+        return result is not None and result.key == key
+
+    def earlier_samples(self, item: Input) -> int:
+        """The length of the recording that has this one's name, or 0."""
+        result = self.ledger.result(self.ledger.names[item.source])
+        return result.samples if result else 0
+
+    def add(self, item: Input, result: Result) -> None:
+        """Keep a recording's result, so that it outlives a kill."""
+        self.ledger.add(item, result)
+
+    def finish(self) -> None:
+        """Write what has not been written yet."""
+
+
+class Table(Output):
+    """One table, with the rows of this run and of earlier ones."""
+
+    def __init__(
+        self, stack: contextlib.ExitStack, out: Path, form: str, inputs: Sequence[Input]
+    ) -> None:
+        journal = stack.enter_context(_journal(out.parent, f".{out.name}.sed-tf", out))
+        self._out, self._form, self._files = out, form, _OwnFiles(journal, out.parent)
+        written = bool(self._files.check(out))
+        self.ledger = Ledger(journal, inputs, lambda name: written, lambda old, new: None)
+
+    def check_settings(self, settings: str) -> None:
+        """Refuse to set these results beside those of another model or other settings."""
+        results = filter(None, map(self.ledger.result, self.ledger))
+        if (others := self.ledger.others()) and all(r.settings != settings for r in results):
+            raise StorageError(
+                f"{self._out}: holds {len(others)} other recordings, such as {others[0]}, from "
+                "another model or other settings; give those too, or change --out"
+            )
+
+    def finish(self) -> None:
+        if names := list(self.ledger):
+            with self._files.writing(self._out) as file:
+                writers.write_table(file, ((n, self.ledger.events(n)) for n in names), self._form)
+        if others := self.ledger.others():
+            log.info("%s also keeps %d recordings from earlier runs.", self._out, len(others))
+
+
+class RecordingFiles(Output):
+    """A folder with an Audacity or Raven file for each recording."""
+
+    def __init__(
+        self,
+        stack: contextlib.ExitStack,
+        out: Path,
+        form: str,
+        inputs: Sequence[Input],
+        max_hz: float,
+    ) -> None:
+        if out.is_file() and not out.is_dir():
+            raise StorageError(f"{out}: is a file; --format={form} needs --out to be a folder")
+        journal = stack.enter_context(_journal(out, f".sed-tf-{form}", out))
+        self._out, self._form, self._max_hz = out, form, max_hz
+        self._files = _OwnFiles(journal, out)
+        self.ledger = Ledger(
+            journal,
+            inputs,
+            lambda name: self._path(name).exists(),
+            lambda old, new: self._files.move(self._path(old), self._path(new)),
+        )
+
+    def _path(self, name: str) -> Path:
+        return self._out.joinpath(*_parts(writers.detection_name(name, self._form)))
+
+    def finish(self) -> None:
+        for source, name in self.ledger.names.items():
+            if not (result := self.ledger.result(name)) or result.source != source:
+                continue
+            # Raven refuses a box that reaches above the recording's Nyquist frequency.
+            max_hz = min(self._max_hz, result.sample_rate / 2)
+            try:
+                with self._files.writing(self._path(name)) as file:
+                    writers.write_recording(file, self.ledger.events(name), self._form, max_hz)
+            except StorageError:
+                log.warning("warning: kept %s, which someone has changed", self._path(name))
+
+
+def staged_table(folder: Path, item: Input) -> Path:
+    """Where a worker writes a recording's probabilities, before the ledger has named them."""
+    return folder / f".{storage.digest(item.source)}{PARTIAL}"
+
+
+def _table_name(name: str, with_extension: bool) -> str:
+    file = audio.file_name(name)
+    stem = file if with_extension else posixpath.splitext(file)[0]
+    return "__".join(_parts(stem)) + name.removeprefix(file) + ".tsv"
+
+
+class ProbabilityTables(Output):
+    """A folder for sed_scores_eval, which refuses all but tables. The journal lies beside it."""
+
+    def __init__(self, stack: contextlib.ExitStack, folder: Path, inputs: Sequence[Input]) -> None:
+        self._folder, whole = folder, folder if storage.is_remote(folder) else folder.resolve()
+        if folder.is_file() and not folder.is_dir():
+            raise StorageError(f"{folder}: is a file; give --probabilities a new or empty folder")
+        journal = stack.enter_context(_journal(whole.parent, f".{whole.name}.sed-tf", folder))
+        folder.mkdir(parents=True, exist_ok=True)
+        stack.callback(self._clear_staged)
+        foreign = [n for n in storage.names_in(folder) if n[0] != "." and n not in journal]
+        if foreign:
+            raise StorageError(
+                f"{folder}: holds other files, such as {max(foreign)}; "
+                "give --probabilities a new or empty folder"
+            )
+        self._inputs = self._renamed(inputs)
+        self.ledger = Ledger(
+            journal,
+            list(self._inputs.values()),
+            lambda name: self._path(name).exists(),
+            lambda old, new: _rename(self._path(old), self._path(new)),
+        )
+
+    @staticmethod
+    def _renamed(inputs: Sequence[Input]) -> dict[str, Input]:
+        """sed_scores_eval takes a table's name for its recording's, without the extension."""
+        stems = collections.Counter(_table_name(item.source, False) for item in inputs)
+        renamed = {}
+        for item in inputs:
+            extension = stems[_table_name(item.source, False)] > 1
+            names = (posixpath.basename(item.names[0]), *item.names)
+            renamed[item.source] = item._replace(
+                names=tuple(_table_name(name, extension) for name in names)
+            )
+        return renamed
+
+    def _path(self, name: str) -> Path:
+        return self._folder / name
+
+    def _clear_staged(self) -> None:
+        for name in storage.names_in(self._folder):
+            if name.endswith(PARTIAL):
+                (self._folder / name).unlink()
+
+    def has(self, item: Input, key: str) -> bool:
+        return super().has(item, key) and self._path(self.ledger.names[item.source]).exists()
+
+    def add(self, item: Input, result: Result) -> None:
+        name = self.ledger.add(self._inputs[item.source], result._replace(events=result.events[:1]))
+        _rename(staged_table(self._folder, item), self._path(name))
