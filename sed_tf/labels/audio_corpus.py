@@ -1,30 +1,47 @@
 """A folder of recordings together with their labels."""
 
 import dataclasses
+import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sed_tf import audio, storage
-from sed_tf.errors import SedError
-from sed_tf.labels import LabelOptions, Labels, labels_for
-from sed_tf.labels.annotation import Annotation
+from sed_tf.errors import LabelError
+from sed_tf.labels.annotation import Annotation, Labels, spans_of
+from sed_tf.labels.corpus import labels_for
+from sed_tf.labels.options import LabelOptions
+from sed_tf.labels.sources import LabelSources
 from sed_tf.parallel import workers
-from sed_tf.spans import Span
+from sed_tf.spans import Span, intersection
 
 MAX_CLASSES = 2000
 
 
 @dataclasses.dataclass(frozen=True)
 class Corpus:
-    """`infos` holds the recordings that are readable and labelled; `failures` the unreadable."""
+    """Recordings by name, with what is known of each.
+
+    Attributes:
+        paths: Every recording that was found.
+        infos: Those that are readable and were kept. Each has an annotation in `labels`.
+        failures: Why each unreadable recording could not be read.
+        background: The recordings that were given as holding none of the classes.
+    """
 
     paths: dict[str, Path]
     infos: dict[str, audio.AudioInfo]
     labels: Labels
     failures: dict[str, str]
+    background: frozenset[str] = frozenset()
 
     @classmethod
     def unlabelled(cls, folder: Path) -> "Corpus":
-        paths, failures = audio.find_audio(folder), dict[str, str]()
+        """The recordings under a folder, with nothing known of them."""
+        return cls._probed(audio.find_audio(folder), folder)
+
+    @classmethod
+    def _probed(cls, paths: dict[str, Path], folder: Path) -> "Corpus":
+        failures: dict[str, str] = {}
         count = storage.readers(folder)
         infos = dict(
             workers.each(lambda n: audio.probe(paths[n]), paths, failures, count, "headers")
@@ -33,30 +50,66 @@ class Corpus:
 
     @classmethod
     def find(
-        cls, folder: Path, labels: Path | None, options: LabelOptions, keep_unlabelled: bool = False
+        cls,
+        folder: Path,
+        labels: LabelSources | None,
+        options: LabelOptions = LabelOptions(),
+        keep_unlabelled: bool = False,
+        background: str | Path | Sequence[str | Path] = (),
     ) -> "Corpus":
-        found = cls.unlabelled(folder)
-        paths, infos, failures = found.paths, found.infos, found.failures
-        if not infos:
-            workers.raise_failures(failures, len(paths))
-        durations = {name: info.seconds for name, info in infos.items()}
-        with storage.fetched(labels or folder, leave=audio.SUFFIXES) as local:
-            root = local if storage.is_remote(folder) else folder
-            read = labels_for(durations, root, local if labels else None, options, failures)
+        """The recordings under a folder, with their labels.
+
+        Args:
+            labels: As for `read_labels`. With None, the label files lie among the recordings.
+            keep_unlabelled: Keep recordings of which nothing is known, with empty annotations.
+            background: Folders of audio that holds none of the classes, inside `folder` or not.
+        """
+        paths = audio.find_audio(folder)
+        folders = background if isinstance(background, list | tuple) else [background]
+        empty: dict[str, Path] = {}
+        for given in folders:
+            empty |= _background(storage.as_path(given), paths | empty)
+        found = cls._probed(paths | empty, folder)
+        infos = found.infos
+        if not infos.keys() & paths.keys():
+            workers.raise_failures(found.failures, len(found.paths))
+        read = labels_for(
+            {name: info.seconds for name, info in infos.items() if name in paths},
+            folder,
+            labels,
+            options,
+            found.failures.keys() & paths.keys(),
+            {name: info.sample_rate for name, info in infos.items()},
+            [name for name in empty if name in paths and name in infos],
+        )
+        for name in (name for name in empty if name in infos):
+            read.annotations[name] = Annotation.absent(infos[name].seconds)
         if len(read.classes) > MAX_CLASSES:
-            raise SedError(
-                f"{labels or folder}: {len(read.classes)} classes, over the limit of "
-                f"{MAX_CLASSES}; "
-                "check --label_column, or merge classes with --label_map"
+            raise LabelError(
+                f"{folder}: its labels have {len(read.classes)} classes, over the limit of "
+                f"{MAX_CLASSES}; check --label_column, or merge classes with --label_map"
             )
-        infos = {
-            name: info for name, info in infos.items() if keep_unlabelled or name in read.events
-        }
+        known = {name: read.annotations.get(name, Annotation()) for name in infos}
+        read.annotations = {name: a for name, a in known.items() if keep_unlabelled or a.labelled}
+        infos = {name: infos[name] for name in read.annotations}
         for name, info in infos.items():
-            audio.note_truncated(paths[name], info)
-        return cls(paths, infos, read, failures)
+            audio.log_warnings(found.paths[name], info)
+        return cls(found.paths, infos, read, found.failures, frozenset(empty.keys() & infos.keys()))
 
     def spans(self, name: str, duration: float) -> list[Span]:
-        """The stretches of a recording that were labelled."""
-        spans = self.labels.spans.get(name, [(0.0, duration)])
-        return [(start, min(end, duration)) for start, end in spans if start < duration]
+        """The stretches of a recording that were labelled for every class."""
+        return intersection(spans_of(self.labels.annotations[name].checked, None), [(0, duration)])
+
+
+def _place(path: Path) -> str:
+    return str(path) if storage.is_remote(path) else os.path.realpath(path)
+
+
+def _background(folder: Path, others: Mapping[str, Path]) -> dict[str, Path]:
+    """A background folder's recordings. Those that are among `others` keep their names."""
+    names = {_place(path): name for name, path in others.items()}
+    found = audio.find_audio(folder)
+    prefix = Path(_place(folder)).name
+    while any(name.startswith(f"{prefix}/") for name in others):
+        prefix = f"background-{prefix}"
+    return {names.get(_place(path), f"{prefix}/{name}"): path for name, path in found.items()}

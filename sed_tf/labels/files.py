@@ -1,26 +1,24 @@
-"""Finding label files, telling their formats apart, and the recordings they are named after."""
+"""Label files by their names: which may hold labels, and which recording each is named after."""
 
 import os
 import re
 from pathlib import Path, PurePosixPath
 
 from sed_tf import storage
-from sed_tf.labels import tables
-from sed_tf.labels.formats import columns, headerless, json_rows, label_studio, raven, textgrid
 from sed_tf.labels.options import LabelOptions
-from sed_tf.labels.sheet import Sheet
 
-_SUFFIXES = r"\.(txt|tsv|csv|ann|lab|textgrid|jsonl?)$"
+_SUFFIXES = r"\.(txt|tsv|csv|ann|lab|phn|textgrid|jsonl?|ndjson|eaf|jams|rttm|data|xls[xmb]?|ods)$"
 _LABEL_FILE = re.compile(_SUFFIXES, re.IGNORECASE)
 _NOT_FOR_US = re.compile(r"(^|/)(evaluation_setup/|__MACOSX/|~\$)")
 _OTHER_FILE = re.compile(
     r"(read_?me|licen[cs]e|eula|changelog|citation|credits)\b"
-    r"|(config|splits?|folds?|spans|(.*_)?durations|classes|notes)\.\w+$",
+    r"|(config|splits?|folds?|spans|(.*_)?durations|classes|notes|.*_analysis_params)\.\w+$",
     re.IGNORECASE,
 )
 _TOOL_ENDING = re.compile(
     r"(\.detections(\.selections)?|(\.table\.\d+)?\.selections|\.birdnet\..+|\.audacity)?"
-    + _SUFFIXES,
+    + _SUFFIXES
+    + r"|\.wrd$",
     re.IGNORECASE,
 )
 _WORDS = r"(labels?|annotations?|events|selections|regions|meta(data)?|textgrids?|raven|audacity)"
@@ -30,7 +28,8 @@ _LABEL_FOLDER = re.compile(rf"{_WORDS}|txt|csv|ann|selection.tables", re.IGNOREC
 
 def find(folder: Path, options: LabelOptions) -> list[Path]:
     """The files under a folder that may hold labels, in a fixed order."""
-    settings = {os.path.realpath(name) for name in (options.spans, options.label_map) if name}
+    given = (options.spans, options.label_map)
+    settings = {os.path.realpath(name) for name in given if name and isinstance(name, str)}
     return [
         path
         for name, path in storage.files_under(folder).items()
@@ -45,23 +44,9 @@ def is_other(path: Path) -> bool:
     return bool(_OTHER_FILE.match(path.name))
 
 
-def read(path: Path, options: LabelOptions) -> Sheet:
-    """Read one file. Its content tells the format, since extensions are shared."""
-    text = tables.read_text(path)
-    if textgrid.is_textgrid(text):
-        return textgrid.read(path, text, options)
-    if re.match(r'\s*(\[\s*)?\{\s*"', text) or path.suffix.lower() in (".json", ".jsonl"):
-        objects = json_rows.parse(path, text)
-        if label_studio.is_export(tasks := [item for _, item in objects]):
-            return label_studio.read(path, tasks, options)
-        table = json_rows.as_table(path, objects)
-    else:
-        table = tables.load(path, columns.headings(options), text)
-    if not table.header:
-        return headerless.read(table, options)
-    if raven.is_raven(table):
-        return raven.read(table, options)
-    return columns.read_rows(table, columns.layout(table, options), options)
+def relative_name(path: Path, source: Path) -> str:
+    """A label file's path from the folder that was given, or its name if it was given itself."""
+    return path.name if path == source else path.relative_to(source).as_posix()
 
 
 def recording_name(relative: str) -> str:

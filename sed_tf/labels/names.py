@@ -6,14 +6,11 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from sed_tf.errors import SedError
+from sed_tf.audio import SUFFIXES
+from sed_tf.errors import LabelError
 
 log = logging.getLogger(__name__)
-_EXTENSION = re.compile(
-    r"\.(wave?|rf64|w64|bwf|flac|og[gav]|opus|mp[234]|aif[fc]?|au|caf|m4[abv]|aac|wma|amr|wv"
-    r"|mov|mkv|webm|avi|mpe?g|mts|3gp|wmv)$",
-    re.IGNORECASE,
-)
+_EXTENSION = re.compile(f"({'|'.join(map(re.escape, sorted(SUFFIXES)))})$", re.IGNORECASE)
 _ABSOLUTE = re.compile(r"[/\\~]|\w+:[/\\]|\.\.[/\\]")
 UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-(?=.)")
 Parts = tuple[str, ...]
@@ -21,9 +18,9 @@ Parts = tuple[str, ...]
 
 def listed(items: Iterable[object], limit: int = 5) -> str:
     """The first few items, for a one-line message."""
-    names = [" ".join(str(item).split())[:200] for item in items]
-    more = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more
+    items = list(items)
+    more = f" and {len(items) - limit} more" if len(items) > limit else ""
+    return ", ".join(" ".join(str(item).split())[:200] for item in items[:limit]) + more
 
 
 def is_audio_name(text: str) -> bool:
@@ -40,6 +37,13 @@ def parts(name: str) -> Parts:
     """The folders and file of a path from any system."""
     pieces = unicodedata.normalize("NFC", name.strip()).replace("\\", "/").split("/")
     return tuple(piece for piece in pieces if piece not in ("", "."))
+
+
+def in_folder(folder: str, name: str) -> str:
+    """A file's name with its folder before it, unless the name has that already."""
+    if not (name and folder) or is_absolute(name) or parts(name)[-2:-1] == parts(folder)[-1:]:
+        return name
+    return folder.replace("\\", "/").rstrip("/") + "/" + name
 
 
 def _stem(name: str) -> str:
@@ -106,6 +110,12 @@ class NameIndex:
         self._names = dict.fromkeys(names)
         self._paths: dict[Spelling, _Paths] = {}
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
     def _under(self, spelling: Spelling) -> _Paths:
         if spelling not in self._paths:
             self._paths[spelling] = _Paths(self._names, spelling)
@@ -115,20 +125,24 @@ class NameIndex:
         """Whether any recording lies under a folder of this name."""
         return unicodedata.normalize("NFC", name) in self._under(str).folders
 
+    def candidates(self, written: str) -> list[str]:
+        """The recordings that `written` may mean, by the strictest comparison that finds any."""
+        if written in self._names:
+            return [written]
+        for spelling, name in _attempts(written):
+            if found := self._under(spelling).matches(spelling(name)):
+                return found
+        return []
+
     def find(self, written: str, where: str) -> str | None:
         """The one recording that `written` means, or None. Two that match are an error."""
-        if written in self._names:
-            return written
-        for spelling, name in _attempts(written):
-            found = self._under(spelling).matches(spelling(name))
-            if len(found) > 1:
-                raise SedError(
-                    f"{where}: {written!r} matches {len(found)} recordings "
-                    f"({listed(sorted(found))}); name it with its folder and extension"
-                )
-            if found:
-                return found[0]
-        return None
+        found = self.candidates(written)
+        if len(found) > 1:
+            raise LabelError(
+                f"{where}: {written!r} matches {len(found)} recordings "
+                f"({listed(sorted(found))}); name it with its folder and extension"
+            )
+        return found[0] if found else None
 
     def find_all(self, written: Mapping[str, str]) -> dict[str, str]:
         """Recordings by written name, from names and where each stands. Misses are left out.
@@ -144,7 +158,7 @@ class NameIndex:
             if len({parts(name.casefold())[-2:-1] for name in names}) > 1:
                 exact = [name for name in names if parts(name)[:-1] == parts(found)[:-1]]
                 if not exact:
-                    raise SedError(
+                    raise LabelError(
                         f"{written[names[-1]]}: {listed(names)} all match the recording {found}; "
                         "give the audio folder above those folders, or remove the wrong ones"
                     )
@@ -162,7 +176,7 @@ class NameIndex:
         """Count and name what matched no recording. If nothing matched, that is an error."""
         if not any_found:
             given = f"it has {listed(missing, 3)}" if missing else "it names none"
-            raise SedError(
+            raise LabelError(
                 f"{source}: no name matches a recording ({given}; the recordings are "
                 f"{listed(self._names, 3) or 'none'}); use the recordings' own file names"
             )

@@ -1,60 +1,174 @@
 """What one label file says, whatever its format."""
 
-import re
-import unicodedata
+import enum
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sed_tf.errors import SedError
-from sed_tf.events import Event, EventTable
-from sed_tf.labels.options import LabelOptions
+from sed_tf.errors import LabelError
+from sed_tf.events import Event
+from sed_tf.labels.annotation import WHOLE, Annotation, Band, Stretch
+from sed_tf.labels.files import recording_names
+from sed_tf.labels.label_text import class_name, is_placeholder
+from sed_tf.labels.names import parts
+from sed_tf.labels.reading import Reading
 
 OWN = ""  # Stands for the recording that the label file is named after.
+_LENGTH_ROUNDING = 0.1  # Seconds by which tools may disagree on a recording's length.
 
 
-def class_name(text: str) -> str:
-    """A label as typed, less the differences that cannot be seen."""
-    if not (text.isascii() and text.isprintable()):
-        text = re.sub(r"[^\S ]+", " ", unicodedata.normalize("NFC", text).replace("\u200b", ""))
-    return text.strip()
+def widen(bands: dict[str, Band], label: str, band: Band) -> None:
+    """Make a label's band hold another. One of no height means that none was given."""
+    if 0 <= band[0] < band[1] < math.inf:
+        low, high = bands.get(label, band)
+        bands[label] = min(low, band[0]), max(high, band[1])
+
+
+class Verdict(enum.StrEnum):
+    """What a row says of its stretch. Where columns disagree, the earliest here wins."""
+
+    REJECTED = "rejected"
+    DOUBT = "doubt"
+    UNREVIEWED = "unreviewed"
+    CHECKED = "checked"
+    TAG = "tag"
+    TAGGED = "tagged"
+    ACCEPTED = "accepted"
+
+
+@dataclass(slots=True)
+class Entry:
+    """What a file says of one recording. Its labels are still the text as typed.
+
+    Attributes:
+        where: The file and line of the label that ends last, for messages.
+        covered: Where the kind of file implies that every sound was timed. Unlike
+            `said.checked`, this gives way to `--spans`.
+        path: A longer path that the file also gives, which is better for finding the audio.
+        end: The latest time in any label.
+        bands: The frequencies that each label's events span.
+    """
+
+    where: str
+    covered: list[Stretch]
+    said: Annotation = field(default_factory=Annotation)
+    context: str = ""
+    path: str = ""
+    end: float = 0.0
+    bands: dict[str, Band] = field(default_factory=dict)
 
 
 @dataclass
 class Sheet:
-    """Events and contexts by the recording's name as written."""
+    """A file's entries, by the recording's name as written.
+
+    Attributes:
+        covers: What each new entry has as `covered`.
+        by_detector: The rows are a detector's, and carry no verdicts.
+        reviewed: The rows carry verdicts, which overrule the same rows in other files.
+        final_classes: The labels are a model's classes, which a label map has already made.
+        maybe_metadata: The file has classes and no times, and may not be meant as labels.
+        named_after_recording: The file's own name will do if the name in it finds no audio.
+    """
 
     path: Path
-    options: LabelOptions
-    events: EventTable = field(default_factory=dict)
-    contexts: dict[str, str] = field(default_factory=dict)
-    # A longer path that the file also gives for a name, which is better for finding the audio.
-    paths: dict[str, str] = field(default_factory=dict)
-    # Each recording's latest offset and where it stands, for messages.
-    ends: dict[str, tuple[float, str]] = field(default_factory=dict)
+    reading: Reading
+    covers: tuple[Stretch, ...] = (WHOLE,)
+    by_detector: bool = False
+    reviewed: bool = False
+    final_classes: bool = False
+    maybe_metadata: bool = False
+    named_after_recording: bool = False
+    entries: dict[str, Entry] = field(default_factory=dict)
 
-    def mention(self, name: str, where: str, context: str = "") -> None:
-        """Note that a recording was labelled, even if no event follows."""
-        if name not in self.events:
-            self.events[name] = []
-            self.ends[name] = 0.0, where
-        if context and self.contexts.setdefault(name, context) != context:
-            raise SedError(
-                f"{where}: the recording is in both the scenes {self.contexts[name]!r} and "
+    def mention(self, name: str, where: str, context: str = "") -> Entry:
+        """The entry of a recording, which counts as labelled even if no event follows."""
+        entry = self.entries.get(name)
+        if entry is None:
+            entry = self.entries[name] = Entry(where, list(self.covers))
+        if context and entry.context not in ("", context):
+            raise LabelError(
+                f"{where}: the recording is in both the scenes {entry.context!r} and "
                 f"{context!r}; give it one, or choose another column with --context_column"
             )
+        entry.context = context or entry.context
+        return entry
 
-    def add(self, name: str, where: str, event: Event) -> None:
-        """Check an event and keep it."""
-        onset, offset, label, confidence = event
+    def add(
+        self,
+        name: str,
+        where: str,
+        event: Event,
+        verdict: Verdict = Verdict.ACCEPTED,
+        band: Band | None = None,
+    ) -> None:
+        """Check a row and keep it. For doubt and checked stretches, no label means all classes."""
+        onset, offset, text, confidence = event
         if offset < onset:
-            raise SedError(f"{where}: ends at {offset:g}, before its start {onset:g}; correct it")
-        label = class_name(label) or self.options.default_label
-        if not label:
-            raise SedError(
-                f"{where}: the event at {onset:g} s has no label; "
-                "give it one, or name all such events with --default_label=NAME"
+            raise LabelError(f"{where}: ends at {offset:g}, before its start {onset:g}; correct it")
+        entry, label = self.mention(name, where), class_name(text)
+        if self.reading.detections and verdict in (Verdict.UNREVIEWED, Verdict.DOUBT) and label:
+            verdict = Verdict.ACCEPTED
+        if verdict is Verdict.UNREVIEWED:
+            self.reading.count("Rows that say nothing, as nobody reviewed them", self.path)
+            return
+        if not label and verdict in (Verdict.ACCEPTED, Verdict.REJECTED, Verdict.TAG):
+            label = self._default_label(where, onset)
+        # A placeholder may have a fixed length, whatever the recording's.
+        if entry.end < offset < math.inf and not is_placeholder(label):
+            entry.end, entry.where = offset, where
+        if verdict is Verdict.ACCEPTED:
+            entry.said.events.append(Event(onset, offset, label, confidence))
+            if band:
+                widen(entry.bands, label, band)
+        elif verdict is Verdict.TAGGED:
+            entry.said.tagged.append((onset, offset))
+        else:
+            lists = {Verdict.DOUBT: entry.said.doubts, Verdict.TAG: entry.said.tags}
+            lists.get(verdict, entry.said.checked).append(Stretch(onset, offset, label or None))
+
+    def cover(self, name: str, where: str, start: float, end: float, exact: bool = False) -> None:
+        """Say that every sound was timed between two times, and nowhere else in the recording.
+
+        Unless `exact`, a stretch from 0 is taken as whole where the audio is not at hand.
+        """
+        new = name not in self.entries
+        entry = self.mention(name, where)
+        seconds = self.reading.duration(name, *recording_names(self.path.name))
+        whole = end >= seconds - _LENGTH_ROUNDING if seconds else start == 0 and not exact
+        entry.covered = [
+            *([] if new else entry.covered),
+            Stretch(start, math.inf if whole else end),
+        ]
+
+    def tag(self, name: str, where: str, labels: Iterable[str], within: Stretch = WHOLE) -> None:
+        """Say that a stretch holds these classes somewhere, and no others."""
+        self.add(name, where, Event(within.onset, within.offset, ""), Verdict.TAGGED)
+        for label in labels:
+            self.add(name, where, Event(within.onset, within.offset, label), Verdict.TAG)
+
+    def _default_label(self, where: str, onset: float) -> str:
+        if not self.reading.options.default_label:
+            raise LabelError(
+                f"{where}: the event at {onset:g} s has no label; give it one, name all such "
+                "events with --default_label=NAME, or mark them as doubt with --default_label='?'"
             )
-        self.mention(name, where)
-        self.events[name].append(Event(onset, offset, label, confidence))
-        if offset > self.ends[name][0]:
-            self.ends[name] = offset, where
+        return class_name(self.reading.options.default_label)
+
+    def shorten_names(self) -> None:
+        """Name recordings by file name alone, unless two share one. The paths still find them."""
+        short = {(parts(name) or (OWN,))[-1]: name for name in self.entries}
+        if len(short) == len(self.entries):
+            for name, entry in self.entries.items():
+                entry.path = name
+            self.entries = {name: self.entries[path] for name, path in short.items()}
+
+    def labels(self) -> set[str]:
+        """The text of every label in the file."""
+        found: set[str | None] = set()
+        for entry in self.entries.values():
+            said = entry.said
+            for items in (said.events, said.checked, said.doubts, said.tags, entry.covered):
+                found.update(item.label for item in items)
+        return {label for label in found if label}

@@ -2,9 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
 
-from sed_tf.errors import SedError
+from sed_tf.errors import LabelError
 
 UNITS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
@@ -42,32 +41,55 @@ def parse_seconds(text: str, where: str, unit: float = 1.0) -> float:
     value = number(text, unit)
     if value is None:
         cause = f"{text[:40]!r} is not a time" if text else "a time is missing"
-        raise SedError(f"{where}: {cause}; write seconds, mm:ss or h:mm:ss")
+        raise LabelError(f"{where}: {cause}; write seconds, mm:ss or h:mm:ss")
     if not 0 <= value < MAX_SECONDS:
-        raise SedError(
+        raise LabelError(
             f"{where}: the time {text[:40]} is {'negative' if value < 0 else 'too large'}; "
             "count from the start of the recording"
         )
     return value + 0.0  # Turns -0.0 into 0.0.
 
 
-def check_decimal_marks(path: object, cells: Iterable[tuple[int, str]], unit: float = 1.0) -> None:
-    """Refuse `1,234` or `1.234` where the file gives reason to think that it means thousands."""
-    has_decimals = False
-    seen: dict[str, str] = {}
-    doubtful: dict[str, tuple[int, str]] = {}
-    for line, text in cells:
-        if (at := max(text.rfind("."), text.rfind(","))) >= 0:
-            seen.setdefault(text[at], text)
-            if _EITHER.fullmatch(text):
-                doubtful.setdefault(text[at], (line, text))
-            else:
-                has_decimals = True
-    for mark, other in (",.", ".,"):
-        if mark in doubtful and (other in seen or (unit < 1 and not has_decimals)):
-            line, text = doubtful[mark]
-            reason = f"also has {seen[other]}" if other in seen else "is in milliseconds"
-            raise SedError(
-                f"{path}, line {line}: {text} may be decimals or thousands, as the file "
-                f"{reason}; save it with one decimal mark and no thousands separators"
-            )
+class TimeReader:
+    """Parses the times of one table, and watches for thousands that could pass for decimals."""
+
+    def __init__(self, source: object) -> None:
+        self._source = source
+        # Times recur, so remembering them saves both parsing and memory.
+        self._parsed: dict[tuple[str, float], float] = {}
+        self._marks: dict[str, str] = {}
+        self._doubtful: dict[str, tuple[int, str]] = {}
+        self._has_decimals = self._small_unit = False
+
+    def seconds(self, text: str, line: int, unit: float = 1.0) -> float:
+        """The time in a cell, in seconds. `unit` scales a bare number."""
+        value = self._parsed.get((text, unit))
+        if value is None:
+            if len(self._parsed) > 50_000:
+                self._parsed.clear()
+            self._note(text, line, unit)
+            value = parse_seconds(text, f"{self._source}, line {line}", unit)
+            self._parsed[text, unit] = value
+        return value
+
+    def _note(self, text: str, line: int, unit: float) -> None:
+        if (at := max(text.rfind("."), text.rfind(","))) < 0:
+            return
+        self._marks.setdefault(text[at], text)
+        if len(text) - at == 4 and _EITHER.fullmatch(text):
+            self._doubtful.setdefault(text[at], (line, text))
+            self._small_unit |= unit < 1
+        else:
+            self._has_decimals = True
+
+    def check(self) -> None:
+        """Refuse `1,234` or `1.234` if the times so far suggest that it means thousands."""
+        for mark, other in ((",", "."), (".", ",")):
+            mixed = other in self._marks
+            if mark in self._doubtful and (mixed or (self._small_unit and not self._has_decimals)):
+                line, text = self._doubtful[mark]
+                reason = f"also has {self._marks[other]}" if mixed else "counts in small units"
+                raise LabelError(
+                    f"{self._source}, line {line}: {text} may be decimals or thousands, as the "
+                    f"file {reason}; save it with one decimal mark and no thousands separators"
+                )

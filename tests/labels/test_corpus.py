@@ -8,7 +8,7 @@ import pytest
 
 from sed_tf.errors import SedError
 from sed_tf.events import Event
-from sed_tf.labels import LabelOptions, labels_for, read_labels
+from sed_tf.labels import LabelOptions, labels_for, read_detections, read_labels
 from sed_tf.labels.formats import writers
 from sed_tf.labels.names import NameIndex
 from sed_tf.labels.splits import read_durations, read_folds, read_splits
@@ -153,9 +153,10 @@ def test_crowded_labels_need_spans(write, tmp_path):
     with pytest.raises(SedError, match="--spans.*--fully_labelled"):
         labels_for(durations, tmp_path, tmp_path / "x.txt")
     whole = labels_for(durations, tmp_path, tmp_path / "x.txt", LabelOptions(fully_labelled=True))
-    assert not whole.spans
+    assert whole.annotations["x.wav"].known("owl") == [(0, 36000)]
     labels = labels_for(durations, tmp_path, None, LabelOptions(spans=str(path)))
-    assert labels.spans == {"x.wav": [(0, 5), (600, 900)], "y.wav": [(0, 60)]}
+    known = {name: a.known("owl") for name, a in labels.annotations.items()}
+    assert known == {"x.wav": [(0, 5), (600, 900)], "y.wav": [(0, 60)], "z.wav": [(0, 9)]}
     assert labels.events["y.wav"] == []
     assert read_labels(tmp_path, LabelOptions(spans=str(path))).events["y"] == []
     assert (
@@ -235,7 +236,7 @@ def test_detections_read_back(tmp_path, format):
             assert writers.is_detections(path)
         if format == "audacity":
             table = {n: [e._replace(confidence=None) for e in found] for n, found in table.items()}
-        assert read_labels(path).events == table
+        assert read_detections(path) == table
 
 
 def test_formulas_stay_text_and_labels_are_not_detections(tmp_path):

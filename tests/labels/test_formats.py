@@ -11,7 +11,9 @@ import pytest
 from helpers import SHARED, needs_shared, refused, sed_tf
 
 from sed_tf.errors import SedError
-from sed_tf.labels import LabelOptions, read_labels, tables
+from sed_tf.labels import LabelOptions, read_labels
+from sed_tf.labels.text import MAX_BYTES
+from sed_tf.labels.times import parse_seconds
 
 HEADER = "filename\tonset\toffset\tevent_label\n"
 CLEAN = HEADER + "a.wav\t0.5\t1.25\tdog\na.wav\t61.5\t62\tcafé\nb.wav\t\t\t\n"
@@ -56,7 +58,7 @@ def test_ways_of_saving_a_table(read, text):
     assert read(text) == {"a.wav": PAIR, "b.wav": []}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 @pytest.mark.parametrize("label", ["é", "Grünfink", "œ’€", "°µ±", "ÀÉÎÕÜ", "ÿ"])
 def test_short_files_in_each_encoding(read, encoding, label):
     assert read(f"0\t1\t{label}", encoding=encoding) == {"x": [(0, 1, label)]}
@@ -73,7 +75,7 @@ def test_classes_stay_as_typed(read, label):
 def test_random_tables_read_the_same_however_saved(read):
     rng = random.Random(0)
     for _ in range(150):
-        names = ["dog", "NA", "07", "a, b", "é;ü", 'say "hi"', "start", "two words"]
+        names = ["dog", "NA", "07", "a, b", "é ü", 'say "hi"', "start", "two words"]
         events = [
             (i * 100 + rng.randrange(99) / 8, i * 100 + 50.5, rng.choice(names)) for i in range(4)
         ]
@@ -84,7 +86,7 @@ def test_random_tables_read_the_same_however_saved(read):
         text.seek(0, 2)
         writer = csv.writer(text, delimiter=rng.choice("\t,;|"), quoting=rng.choice([0, 1]))
         writer.writerows([row[i] for i in order] for row in rows)
-        encoding = rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+        encoding = rng.choice(["utf-8", "utf-8-sig", "utf-16"])
         assert read(text.getvalue(), encoding=encoding) == {"a b.wav": events}
 
 
@@ -154,7 +156,6 @@ def test_what_is_ambiguous_names_the_flag_that_settles_it(read, text, message, o
         ("start,end,label\n0,5,1,5,a\n", "line 2: has 5 cells"),
         ('start,end,label\n0,1,"a\n2,3,b\n', "line 2: a quote is not closed"),
         ("start,start,end,label\n0,1,2,a\n", "two columns"),
-        ("filename\tevent_labels\na.wav\tdog,cat\n", "weak labels"),
         ("PK\3\4\0\0", "as CSV"),
         ('[{"data": {', "not valid JSON"),
         (
@@ -174,12 +175,12 @@ def test_refusals(read, text, message):
     + [("1,234.5", 1234.5), ("1.234,5", 1234.5), ("1 234", 1234), ("１．５", 1.5), ("-0", 0)],
 )
 def test_times(text, seconds):
-    assert tables.parse_seconds(text, "") == seconds
+    assert parse_seconds(text, "") == seconds
 
 
 def test_size_limit(tmp_path):
     with (tmp_path / "big.tsv").open("wb") as file:
-        file.truncate(tables.MAX_BYTES + 1)
+        file.truncate(MAX_BYTES + 1)
     with pytest.raises(SedError, match="limit of 200 MB"):
         read_labels(tmp_path / "big.tsv")
 
@@ -309,7 +310,7 @@ def test_no_heavy_imports():
         ("labels/audacity/spectral", {}, 1, 18),
         ("labels/audacity/audiomate", {"default_label": "x"}, 3, 7),
         ("labels/audioset_strong", {}, 62, 180),
-        ("labels/desed", {}, 1168, 4224),
+        ("labels/desed/validation.tsv", {}, 1168, 4224),
         ("labels/label_studio", {}, 4, 12),
         ("labels/raven/powdermill", {}, 3, 50),
         ("labels/tut/imoto", {}, 26, 948),

@@ -1,176 +1,203 @@
-"""Event tables with a header: DCASE, DESED, AudioSet strong, and any CSV or TSV like them.
-
-The other delimited formats find their own `Layout`, and share `read_rows`.
-"""
+"""Finding which column of a table holds what, by its heading or by a flag."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sed_tf.errors import SedError
-from sed_tf.events import Event
-from sed_tf.labels.names import is_audio_name, listed
+from sed_tf.errors import LabelError
+from sed_tf.labels import headings
+from sed_tf.labels.cells import Table, cell
+from sed_tf.labels.formats.writers import COLUMNS
+from sed_tf.labels.headings import heading, keys
+from sed_tf.labels.names import listed
 from sed_tf.labels.options import LabelOptions
-from sed_tf.labels.sheet import OWN, Sheet, class_name
-from sed_tf.labels.tables import (
-    CONTEXT_HEADINGS,
-    FILE_HEADINGS,
-    NotLabels,
-    Table,
-    cell,
-    check_widths,
-    heading,
-)
-from sed_tf.labels.times import UNITS, check_decimal_marks, number, parse_seconds
+from sed_tf.labels.reading import Reading
+from sed_tf.labels.text import NotLabels
+from sed_tf.labels.times import number
 
-ONSETS = (
-    *("onset", "event onset", "onset time", "event start time", "start time", "begin time"),
-    *("event start", "start", "begin", "t start", "time start", "tmin", "xmin", "from", "time"),
+# Columns that hold the class only when no likelier one is there.
+_WEAKER_LABELS = (*headings.CLASS_LISTS, "sound", "type", "name", "text")
+_CORRECTIONS = tuple(
+    f"{kind} {what}"
+    for kind in ("corrected", "correct", "true", "manual", "verified", "validated", "actual", "new")
+    for what in ("label", "event label", "class", "species", "id")
 )
-OFFSETS = (
-    *("offset", "event offset", "offset time", "event end time", "end time", "stop time"),
-    *("event end", "end", "stop", "t end", "time end", "tmax", "xmax", "finish", "to"),
-)
-DURATIONS = ("duration", "event duration", "dur", "length", "delta time")
-LABELS = (
-    *("event label", "label", "labels", "class", "class name", "class label", "event"),
-    *("event type", "event class", "sound event", "annotation", "species", "species code"),
-    *("common name", "scientific name", "category", "call type", "sound type", "tag"),
-)
-# Columns that hold the class only when none of the above is there.
-_WEAKER_LABELS = ("event labels", "sound", "type", "name", "text")
-CONFIDENCES = ("confidence", "score", "probability")
-_NO_VALUE = {"", "na", "nan", "n/a", "#n/a", "none", "null", "-"}
+_BIRDNET_NAMES = ("common name", "scientific name", "species code")
 
 
 class Layout(NamedTuple):
-    """Which column holds what."""
+    """Which column holds what. A table of tags has no `onset` or `second`.
 
-    onset: int
-    second: int
+    Attributes:
+        second: The offset or, with `is_duration`, the duration.
+        correction: The class that a reviewer gave in place of `label`.
+        file_offset: The onset within the file, where `onset` runs on through several files.
+        by_detector: The headings are those of a detector's output.
+    """
+
+    onset: int | None
+    second: int | None
     label: int | None
     file: int | None = None
+    folder: int | None = None
     context: int | None = None
     confidence: int | None = None
+    correction: int | None = None
+    file_offset: int | None = None
+    low_frequency: int | None = None
+    high_frequency: int | None = None
     is_duration: bool = False
+    by_detector: bool = False
 
 
-def headings(options: LabelOptions) -> tuple[str, ...]:
-    """Every heading that marks a row as the header of an event table."""
+def known_headings(options: LabelOptions) -> tuple[str, ...]:
+    """Every heading that marks a row as the header of a label table."""
     named = (options.label_column, options.file_column, options.onset_column, options.offset_column)
-    usual = (*FILE_HEADINGS, *ONSETS, *OFFSETS, *DURATIONS, *LABELS, "event labels")
+    times = (*headings.ONSETS, *headings.OFFSETS, *headings.DURATIONS)
+    usual = (*headings.FILES, *times, *headings.LABELS, *headings.CLASS_LISTS)
     return (*usual, *(name for name in named if not name.isdecimal()))
 
 
-def chosen(table: Table, options: LabelOptions, flag: str) -> int | None:
-    """The column that a flag names. A heading does not apply to a file that has none."""
-    name = getattr(options, flag)
-    if name in table.header and name:
-        return table.header.index(name)
-    if name.isdecimal():
-        width = max([len(table.header), *(len(row) for _, row in table.rows)])
-        if table.rows and not 1 <= int(name) <= width:
-            raise SedError(f"{table.path}: has no column {name}; give --{flag} from 1 to {width}")
-        return int(name) - 1
-    if not (name and table.header):
+def _width(table: Table) -> int:
+    return len(table.header) or len(table.values)
+
+
+def chosen(table: Table, reading: Reading, flag: str) -> int | None:
+    """The column that a flag names. A heading does not apply to a table that has none."""
+    name = getattr(reading.options, flag)
+    column: int | None
+    if not name or not (table.header or name.isdecimal()):
         return None
-    column = table.column([name])
-    if column is None and table.rows:
-        error = NotLabels if flag == "onset_column" else SedError
-        raise error(f"{table.path}: has no column {name!r} for --{flag}; {table.describe()}")
+    if name in table.header:
+        column = table.header.index(name)
+    elif name.isdecimal():
+        column = int(name) - 1
+        if table.top and not 0 <= column < (width := max(_width(table), len(table.values))):
+            raise LabelError(
+                f"{table.source}: has no column {name}; give --{flag} from 1 to {width}"
+            )
+    else:
+        column = table.column([name])
+    if column is None and table.top:
+        error = NotLabels if flag == "onset_column" else LabelError
+        if flag not in ("verdict_column", "folder_column"):  # Only some of the tables may have it.
+            raise error(f"{table.source}: has no column {name!r} for --{flag}; {table.describe()}")
+    else:
+        reading.use(flag)
     return column
 
 
-def _find(table: Table, options: LabelOptions, flag: str, spellings: Sequence[str]) -> int | None:
-    column = chosen(table, options, flag)
-    return table.column(spellings) if column is None else column
+def ignored(table: Table, reading: Reading) -> set[int]:
+    """The columns that `ignore_columns` names."""
+    names = reading.options.ignore_columns
+    return {*table.columns(names), *(int(name) - 1 for name in names if name.isdecimal())}
 
 
-def label_column(table: Table, options: LabelOptions) -> int | None:
-    """The column of classes. Several that could be it, or none, need a flag."""
-    if (column := _find(table, options, "label_column", LABELS[:1])) is not None:
+def unused(table: Table, at: Layout, reading: Reading) -> list[int]:
+    """The columns that the layout gives no meaning, and that the user has not set aside."""
+    taken = {i for i in at if type(i) is int} | ignored(table, reading)
+    width = max([len(table.header), *(len(row) for _, row in table.top)])
+    return [i for i in range(width if table.header else _width(table)) if i not in taken]
+
+
+def _find(table: Table, reading: Reading, spellings: Sequence[str], flag: str = "") -> int | None:
+    if flag and (column := chosen(table, reading, flag)) is not None:
         return column
-    found = table.columns(LABELS) or table.columns(_WEAKER_LABELS)
+    table.column(spellings)  # Refuses two columns with one heading.
+    found = [i for i in table.columns(spellings) if i not in ignored(table, reading)]
+    # Where a time is given twice, seconds are surer than samples.
+    return min(
+        found, key=lambda i: heading(table.header[i]).unit in ("samples", "frames"), default=None
+    )
+
+
+def _is_birdnet(table: Table) -> bool:
+    return bool(table.columns(["confidence"])) and len(table.columns(_BIRDNET_NAMES)) > 1
+
+
+def _label_column(table: Table, reading: Reading) -> int | None:
+    """The column of classes. Several that could be it need a flag."""
+    first = (headings.LABELS[0], *(_BIRDNET_NAMES if _is_birdnet(table) else ()))
+    if (column := _find(table, reading, first, "label_column")) is not None:
+        return column
+    left_out = ignored(table, reading)
+    found = [i for i in table.columns(headings.LABELS) if i not in left_out]
+    found = found or [i for i in table.columns(_WEAKER_LABELS) if i not in left_out]
+    if len(found) < 2:
+        return next(iter(found), None)
     # Columns that are empty, or say the same, leave no doubt.
-    contents = {tuple(cell(row, i) for _, row in table.rows): i for i in found}
-    filled = [i for values, i in contents.items() if any(values)]
-    if len(filled) > 1:
-        raise SedError(
-            f"{table.path}: the classes may be in {listed(table.header[i] for i in filled)}; "
+    filled = [i for i in found if any(table.values[i])]
+    if any(table.differ(filled[0], other) for other in filled[1:]):
+        raise LabelError(
+            f"{table.source}: the classes may be in {listed(table.header[i] for i in filled)}; "
             "choose one with --label_column=NAME"
         )
-    if not found and table.rows and not options.default_label:
-        raise SedError(
-            f"{table.path}: has no label column; {table.describe()}; choose one with "
-            "--label_column=NAME, or give every event one class with --default_label=NAME"
-        )
-    return next(iter(filled or found), None)
+    return (filled or found)[0]
 
 
-def layout(table: Table, options: LabelOptions) -> Layout:
-    """Find the columns by their headings."""
-    onset = _find(table, options, "onset_column", ONSETS)
-    second = _find(table, options, "offset_column", OFFSETS)
+def _times(table: Table, reading: Reading) -> tuple[int | None, int | None, bool]:
+    """The columns of the two times, and whether the second is a duration."""
+    onset = _find(table, reading, headings.ONSETS, "onset_column")
+    second = _find(table, reading, headings.OFFSETS, "offset_column")
+    duration = _find(table, reading, headings.DURATIONS)
+    options = reading.options
+    clock = onset is None or (heading(table.name(onset)).key == "time" and not options.onset_column)
+    if clock and duration is not None and second in table.columns(["offset"]):
+        onset = second  # An offset into the file, as Kaleidoscope writes it.
     if second is None or second == onset:
-        second = table.column(DURATIONS)
-    file = _find(table, options, "file_column", FILE_HEADINGS)
-    if onset is None and second is None and file is not None and table.columns(("event labels",)):
-        raise NotLabels(
-            f"{table.path}: holds weak labels, which say what is in a clip but not when; "
-            "give labels with onsets and offsets"
-        )
+        second = duration
     if onset is None or second is None:
-        raise NotLabels(
-            f"{table.path}: has no column of {'start' if onset is None else 'end'} times; "
-            f"{table.describe()}; name them with --onset_column and --offset_column"
-        )
-    found = Layout(
+        return onset, second, False
+    if second in table.columns(headings.DURATIONS):
+        if options.second_time == "duration":
+            reading.use("second_time")
+        return onset, second, True
+    return onset, second, reading.use("second_time") == "duration"
+
+
+def layout(table: Table, reading: Reading) -> Layout:
+    """Find the columns by their headings."""
+    onset, second, is_duration = _times(table, reading)
+    label = _label_column(table, reading)
+    correction = _find(table, reading, _CORRECTIONS)
+    own_columns = keys(COLUMNS) <= keys(table.header)
+    at = Layout(
         onset,
         second,
-        label_column(table, options),
-        file,
-        _find(table, options, "context_column", CONTEXT_HEADINGS),
-        table.column(CONFIDENCES),
-        second in table.columns(DURATIONS) or options.second_time == "duration",
+        label,
+        file=_find(table, reading, headings.FILES, "file_column"),
+        folder=_find(table, reading, headings.FOLDERS, "folder_column"),
+        context=_find(table, reading, headings.CONTEXTS, "context_column"),
+        correction=None if correction == label else correction,
+        low_frequency=_find(table, reading, headings.LOW_FREQUENCIES),
+        high_frequency=_find(table, reading, headings.HIGH_FREQUENCIES),
+        is_duration=is_duration,
+        by_detector=own_columns or _is_birdnet(table) or bool(table.columns(["det prob"])),
     )
-    if file is None and table.rows:
-        # Under a heading that is not known, file names must not pass as one recording's events.
-        names = (i for i, text in enumerate(table.rows[0][1]) if is_audio_name(text))
-        return found._replace(file=next((i for i in names if i != found.label), None))
-    return found
+    at = at._replace(**{key: None for key in ("folder", "context") if getattr(at, key) == label})
+    return at if onset is not None and second is not None else _without_times(table, at, reading)
 
 
-def read_rows(table: Table, at: Layout, options: LabelOptions) -> Sheet:
-    """The events in a table whose columns are known."""
-    sheet = Sheet(table.path, options)
-    if at.file is None:
-        sheet.mention(OWN, str(table.path))
-    check_widths(table)
-    times = (at.onset, at.second)
-    units = [heading(cell(table.header, i))[1] or UNITS[options.time_unit] for i in times]
-    cells = ((line, cell(row, i)) for line, row in table.rows for i in times)
-    check_decimal_marks(table.path, cells, min(units))
-    for line, row in table.rows:
-        where, name, label = table.where(line), cell(row, at.file), cell(row, at.label)
-        first, second = cell(row, at.onset), cell(row, at.second)
-        empty = {first.lower(), second.lower(), label.lower()} <= _NO_VALUE
-        if at.file is not None and not name:
-            if empty:
-                continue
-            raise SedError(f"{where}: the file name is missing; give one in every row")
-        if not label and row[0].lower().rstrip("s:") == "total":
-            continue
-        sheet.mention(name, where, class_name(cell(row, at.context)))
-        if empty:
-            continue
-        onset = parse_seconds(first, where, units[0])
-        offset = parse_seconds(second, where, units[1])
-        if at.is_duration:
-            offset = round(onset + offset, 9)
-        elif offset < onset and options.second_time == "ask":
-            raise SedError(
-                f"{where}: the second time, {second}, is less than the first, {first}; "
-                "if it is a duration give --second_time=duration, or else correct the row"
-            )
-        confidence = None if at.confidence is None else number(cell(row, at.confidence))
-        sheet.add(name, where, Event(onset, offset, label, confidence))
-    return sheet
+def _without_times(table: Table, at: Layout, reading: Reading) -> Layout:
+    """The layout of a table of tags. One that may have times under other headings is refused."""
+    bare = at._replace(onset=None, second=None)
+    # A clip's time of day or length is not an event's.
+    found = [i for i in (at.onset, at.second) if i is not None]
+    partial = any(heading(table.name(i)).key not in ("time", "duration", "length") for i in found)
+    numeric = [
+        i
+        for i in unused(table, bare, reading)
+        if not heading(table.name(i)).words & (headings.DESCRIPTIVE - {"time", "duration"})
+        and cell(table.header, i)
+        and any(text not in ("0", "1") for text in table.filled(i))
+        and all(number(text) is not None for text in table.filled(i))
+        and not heading(table.name(i)).words & {"confidence", "score", "probability"}
+    ]
+    repeats = at.file is not None and max(table.values[at.file].values(), default=0) > 1
+    if at.file is None or partial or len(numeric) > 1 or (numeric and repeats):
+        names = ",".join(table.name(i) for i in numeric or found)
+        tags = f"; if it tags whole clips, give --ignore_columns={names!r}" * (at.file is not None)
+        raise NotLabels(
+            f"{table.source}: has no column of {'start' if at.onset is None else 'end'} times; "
+            f"{table.describe()}; name them with --onset_column and --offset_column{tags}"
+        )
+    return bare

@@ -1,13 +1,17 @@
-"""Raven selection tables, for one recording or a sequence of them."""
+"""Raven selection tables, for one recording or a sequence of them. BirdNET also writes these."""
 
-from sed_tf.errors import SedError
-from sed_tf.events import Event
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+from sed_tf.errors import LabelError, SettingError
+from sed_tf.labels.cells import Row, Rows, Table, cell
 from sed_tf.labels.formats import columns
-from sed_tf.labels.names import parts
-from sed_tf.labels.options import LabelOptions
-from sed_tf.labels.sheet import OWN, Sheet
-from sed_tf.labels.tables import Row, Table, cell, check_widths
-from sed_tf.labels.times import check_decimal_marks, number, parse_seconds
+from sed_tf.labels.formats.rows import read_rows
+from sed_tf.labels.names import is_audio_name
+from sed_tf.labels.reading import Reading
+from sed_tf.labels.sheet import Sheet
+from sed_tf.labels.times import number
 
 _BEGINS = ("begin file", "begin path")
 
@@ -18,67 +22,72 @@ def is_raven(table: Table) -> bool:
     return all(map(table.columns, (own, ["begin time"], ["end time", "delta time"])))
 
 
-def _selections(table: Table, at: columns.Layout) -> list[Row]:
+def _selections(table: Table, at: columns.Layout) -> Table:
     """One row for each selection. Raven writes one per view, and some have cells left empty."""
     selection = table.column(["selection"])
-    merged: dict[object, Row] = {}
-    for line, row in table.rows:
-        key = (cell(row, selection) or line, cell(row, at.onset), cell(row, at.second))
-        first, kept = merged.get(key, (line, row))
-        if any(len({cell(kept, i), cell(row, i)} - {""}) > 1 for i in (at.label, at.file)):
-            merged[line] = line, row  # Not a view: tables that were joined repeat their numbers.
-        else:
-            width = range(max(len(kept), len(row)))
-            merged[key] = first, [cell(kept, i) or cell(row, i) for i in width]
-    return list(merged.values())
+
+    def key(item: Row) -> object:
+        line, row = item
+        return cell(row, selection) or line, cell(row, at.onset), cell(row, at.second)
+
+    def rows() -> Iterator[Row]:
+        found = table.checked_rows()
+        for _, views in itertools.groupby(sorted(found, key=order) if by_view else found, key):
+            (line, kept), *others = views
+            for other_line, row in others:
+                if any(len({cell(kept, i), cell(row, i)} - {""}) > 1 for i in (at.label, at.file)):
+                    yield other_line, row  # Not a view: tables that were joined repeat numbers.
+                else:
+                    kept = [a or b for a, b in itertools.zip_longest(kept, row, fillvalue="")]
+            yield line, kept
+
+    view = table.column(["view"])
+    runs = itertools.groupby(cell(row, view) for _, row in table.rows)
+    # A table that was sorted by view has each view in one run, and a selection's rows apart.
+    by_view = view is not None and 1 < len(table.values[view]) == sum(1 for _ in runs)
+    first_lines: dict[object, int] = {}
+
+    def order(item: Row) -> int:
+        return first_lines.setdefault(key(item), item[0])
+
+    return Table(table.source, table.header, Rows(rows))
 
 
-def read(table: Table, options: LabelOptions) -> Sheet:
+def _runs_on(table: Table, at: columns.Layout) -> bool:
+    """Whether any File Offset differs from Begin Time by more than its coarser rounding."""
+    times = (
+        (number(cell(row, at.onset)), number(cell(row, at.file_offset))) for _, row in table.rows
+    )
+    return any(None not in pair and abs((pair[0] or 0) - (pair[1] or 0)) > 1e-3 for pair in times)
+
+
+def read(table: Table, reading: Reading, path: Path) -> Sheet:
     """Read selections, with times counted from the start of the file that each begins in."""
-    sheet = Sheet(table.path, options)
-    check_widths(table)
-    at = columns.layout(table, options.replace(second_time="offset"))
-    path, shift = table.column(["begin path"]), table.column(["file offset"])
-    if not options.file_column and (named := table.columns(_BEGINS)):
-        at = at._replace(file=named[0])
-    rows = _selections(table, at)
-    times = (at.onset, at.second, shift)
-    check_decimal_marks(table.path, ((n, cell(row, i)) for n, row in rows for i in times))
-    sources = {cell(row, path) or cell(row, at.file) for _, row in rows}
-    if at.file is None or sources <= {""}:
-        sheet.mention(OWN, str(table.path))
-        if shift is not None and any(_moved(row, at.onset, shift) for _, row in rows):
-            raise SedError(
-                f"{table.path}: covers several recordings but does not name them; "
-                "add the Begin File measurement in Raven and save it again"
-            )
-    elif "" in sources:
-        line = next(n for n, row in rows if not (cell(row, path) or cell(row, at.file)))
-        raise SedError(f"{table.where(line)}: the file name is missing; give one in every row")
-    elif len(sources) > 1 and shift is None and at.file in table.columns(_BEGINS):
-        raise SedError(
-            f"{table.path}: covers several recordings, so its times run on from one to the next; "
+    at = columns.layout(table, reading)
+    if at.is_duration and at.second in table.columns(["end time"]):
+        raise SettingError(f"--second_time=duration does not apply to {path}, a Raven table")
+    named = table.columns(reversed(_BEGINS))
+    if not reading.options.file_column:
+        top = table.top[0][1] if table.top else []
+        unusual = [i for i, text in enumerate(top) if is_audio_name(text) and i != at.label]
+        filled = [i for i in (*named, at.file, *unusual) if i is not None and any(table.values[i])]
+        at = at._replace(file=next(iter(filled), None))
+    at = at._replace(
+        file_offset=table.column(["file offset"]),
+        by_detector=bool(table.columns(["confidence", "score", "detector"])),
+    )
+    selections = _selections(table, at)
+    if at.file is None and at.file_offset is not None and _runs_on(selections, at):
+        raise LabelError(
+            f"{path}: covers several recordings but does not name them; "
+            "add the Begin File measurement in Raven and save it again"
+        )
+    sheet = read_rows(selections, at, reading, path)
+    if len(sheet.entries) > 1 and at.file_offset is None and at.file in named:
+        raise LabelError(
+            f"{path}: covers several recordings, so its times run on from one to the next; "
             "add the File Offset measurement in Raven and save it again"
         )
-    # The bare name reads better, unless recordings in different folders share it.
-    bare = len({parts(source)[-1:] for source in sources}) == len(sources)
-    for line, row in rows:
-        where = table.where(line)
-        source = cell(row, path) or cell(row, at.file)
-        name = (parts(source) or (OWN,))[-1] if bare and cell(row, path) else source
-        sheet.paths[name] = source
-        onset, offset = (parse_seconds(cell(row, i), where) for i in (at.onset, at.second))
-        if at.is_duration:
-            offset = round(onset + offset, 9)
-        if shift is not None and _moved(row, at.onset, shift):
-            start = parse_seconds(cell(row, shift), where)
-            onset, offset = start, round(start + offset - onset, 9)
-        confidence = number(cell(row, at.confidence))
-        sheet.add(name, where, Event(onset, offset, cell(row, at.label), confidence))
+    if at.file in table.columns(["begin path"]):
+        sheet.shorten_names()
     return sheet
-
-
-def _moved(row: list[str], onset: int, shift: int) -> bool:
-    """Whether File Offset differs from Begin Time by more than its coarser rounding."""
-    begin, within = number(cell(row, onset)), number(cell(row, shift))
-    return begin is None or within is None or abs(begin - within) > 1e-3

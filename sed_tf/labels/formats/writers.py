@@ -2,12 +2,14 @@
 
 import csv
 import json
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
-from sed_tf.errors import SedError
+from sed_tf.errors import SettingError
 from sed_tf.events import Event
+from sed_tf.labels.annotation import Annotation
 from sed_tf.labels.tables import FORMULA
 
 FORMATS = ("tsv", "csv", "jsonl", "audacity", "raven")
@@ -23,7 +25,7 @@ _RAVEN = (
 def format_for(path: Path) -> str:
     """The table format that a file's extension asks for."""
     if path.suffix.lower() not in _TABLES:
-        raise SedError(
+        raise SettingError(
             f"{path}: the extension names no format; end it in .tsv, .csv or .jsonl, "
             "or give --format"
         )
@@ -73,6 +75,28 @@ def write_table(
         if format == "csv":
             row = ["'" + text if FORMULA.match(text) else text for text in row]
         writer.writerow(row[: len(header)])
+
+
+def write_annotations(stream: IO[str], recordings: Iterable[tuple[str, Annotation]]) -> None:
+    """Write all that is known as a TSV of verdicts, which reads back the same.
+
+    Empty times mean the whole recording, and an empty class means every class.
+    """
+    writer = csv.writer(stream, delimiter="\t", lineterminator="\n")
+    writer.writerow((*COLUMNS[:-1], "verdict", "annotator_probability"))
+    for name, known in recordings:
+        rows: list[tuple[float, float, str | None, str, float | None]] = [
+            *((*stretch, "checked", None) for stretch in known.checked),
+            *((*span, None, "tagged", None) for span in known.tagged),
+            *((*stretch, "tag", None) for stretch in known.tags),
+            *((*stretch, "doubt", None) for stretch in known.doubts),
+            *((*event[:3], "accepted", event.confidence) for event in known.events),
+        ]
+        for onset, offset, *rest in rows:
+            whole = onset == 0 and offset == math.inf
+            writer.writerow(
+                (name, *(("", "") if whole else (f"{onset:.6f}", f"{offset:.6f}")), *rest)
+            )
 
 
 def write_recording(stream: IO[str], events: Iterable[Event], format: str, max_hz: float) -> None:

@@ -1,0 +1,117 @@
+"""Text files, read a line at a time so that a large one is never held whole."""
+
+import codecs
+import functools
+import io
+from collections.abc import Iterator
+from pathlib import Path
+
+from sed_tf.errors import LabelError, SettingError
+
+MAX_BYTES = 200_000_000
+MAX_DOCUMENT_BYTES = 50_000_000  # For formats that are parsed whole.
+HEAD_BYTES = 1 << 20
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8",
+}
+
+
+class NotLabels(LabelError):
+    """The file is something else, so a search through a folder may pass over it."""
+
+
+def check_size(path: Path, size: int, limit: int) -> None:
+    """Refuse a file of more than `limit` bytes."""
+    if size > limit:
+        raise LabelError(f"{path}: is over the limit of {limit // 10**6} MB; split it")
+
+
+class TextFile:
+    """A file's lines, decoded by its byte-order mark, or else as `encoding` or UTF-8.
+
+    It can be iterated many times. `head` holds the first bytes, which tell the format.
+    """
+
+    def __init__(self, path: Path, encoding: str = "") -> None:
+        if not path.exists() or path.is_dir():
+            cause = "is a folder" if path.is_dir() else "does not exist"
+            raise LabelError(f"{path}: {cause}; give the path of a file")
+        self.path, self.size = path, path.stat().st_size
+        check_size(path, self.size, MAX_BYTES)
+        with path.open("rb") as file:
+            # A pipe can be read only once, so all of it is kept.
+            self.head = file.read(min(self.size, HEAD_BYTES) if path.is_file() else MAX_BYTES + 1)
+        self.size = max(self.size, len(self.head))
+        check_size(path, self.size, MAX_BYTES)
+        self.encoding = encoding
+
+    @functools.cached_property
+    def _encoding(self) -> str:
+        for mark, marked in _MARKS.items():
+            if self.head.startswith(mark):
+                return marked
+        encoding = self.encoding or "utf-8"
+        try:
+            name = codecs.lookup(io.TextIOWrapper(io.BytesIO(), encoding).encoding).name
+        except LookupError:
+            raise SettingError(
+                f"--encoding={encoding} is unknown; give a name such as cp1252, cp1251 or gbk"
+            ) from None
+        as_utf8 = self.head.decode("utf-8", "replace")[:-1]
+        if not (name.startswith("utf") or as_utf8.isascii() or "\ufffd" in as_utf8):
+            raise LabelError(
+                f"{self.path}: is UTF-8, which --encoding={encoding} would garble; "
+                "save all the files as UTF-8, and leave the flag out"
+            )
+        return name
+
+    def open(self) -> io.BufferedIOBase:
+        """The undecoded bytes."""
+        return io.BytesIO(self.head) if len(self.head) == self.size else self.path.open("rb")
+
+    def __iter__(self) -> Iterator[str]:
+        count = 0
+        try:
+            with io.TextIOWrapper(self.open(), self._encoding) as file:  # type: ignore[type-var]
+                for count, line in enumerate(file, 1):  # noqa: B007
+                    if "\0" in line:
+                        raise self._not_text()
+                    # Files that were joined together have byte-order marks in the middle.
+                    yield line.replace("\ufeff", "").rstrip("\x1a")
+        except UnicodeDecodeError as error:
+            if b"\0" in error.object and self._encoding == "utf-8":
+                raise self._not_text() from None
+            line_number = count + 1 + error.object.count(b"\n", 0, error.start)
+            raise LabelError(
+                f"{self.path}, line {line_number}: is not {self._encoding.upper()} text; correct "
+                "that line if it alone is damaged, or else name the file's code page with "
+                "--encoding (cp1252 is Western, cp1250 Central European, cp1251 Cyrillic, "
+                "cp932 Japanese and gbk Chinese)"
+            ) from None
+        except UnicodeError:  # UTF-16 was named with no byte order.
+            raise self._not_text() from None
+
+    def _not_text(self) -> NotLabels:
+        return NotLabels(
+            f"{self.path}: holds NUL bytes, so it is not text; save it as UTF-8 text (from a "
+            "spreadsheet, as CSV), or if it is UTF-16 give --encoding=utf-16-le"
+        )
+
+    def read(self, limit: int = MAX_BYTES) -> str:
+        """The whole text, with Unix line ends."""
+        check_size(self.path, self.size, limit)
+        text = io.StringIO()
+        text.writelines(self)
+        return text.getvalue()
+
+    def start(self, characters: int = 1000) -> str:
+        """The first lines of the text, from its first character that is not a space."""
+        text = ""
+        for line in self:
+            if len(text := (text + line).lstrip()) >= characters:
+                break
+        return text[:characters]
