@@ -11,7 +11,8 @@ from typing import Any
 
 from sed_tf.errors import SedError
 from sed_tf.events import EventTable, Timeline, within
-from sed_tf.labels import LabelOptions, Labels, read_labels
+from sed_tf.labels import Annotation, LabelOptions, Labels, read_detections, read_labels
+from sed_tf.labels.annotation import WHOLE, spans_of
 from sed_tf.labels.names import NameIndex, listed
 from sed_tf.labels.splits import read_durations
 from sed_tf.metrics import Scored, ScoreOptions
@@ -37,7 +38,8 @@ def score_files(
     if not wanted.events:
         raise SedError(f"{reference}: names no recordings; give a table with a row for each")
     renaming = LabelOptions(label_map=label_options.label_map, label_case=label_options.label_case)
-    given = read_labels(estimate, renaming, join=False)
+    detections = read_detections(estimate, renaming)
+    given = Labels({name: Annotation(events) for name, events in detections.items()})
     found = _by_recording(given, wanted, estimate, reference)
     if given.classes and wanted.classes and not set(given.classes) & set(wanted.classes):
         log.warning("No class of %s is in the reference; --label_map renames classes", estimate)
@@ -45,11 +47,12 @@ def score_files(
     items = []
     for name, events in wanted.events.items():
         context = wanted.contexts.get(name, "")
-        if name not in wanted.spans:
+        checked = spans_of(wanted.annotations[name].checked, None)
+        if checked == [WHOLE[:2]]:
             items.append(Scored(name, seconds.get(name), events, found.get(name, []), context))
             continue
         sides = Timeline(events), Timeline(found.get(name, []))
-        for start, end in wanted.spans[name]:
+        for start, end in checked:
             if (end := min(end, seconds.get(name, end))) > start:
                 pair = [within(near(start, end), start, end) for near in sides]
                 items.append(Scored(name, end - start, pair[0], pair[1], context))
@@ -71,8 +74,8 @@ def _by_recording(given: Labels, wanted: Labels, estimate: Path, reference: Path
             "remove their rows, or list them in the reference, by name alone if they have no events"
         )
     found: EventTable = {}
-    for written, events in given.events.items():
-        found.setdefault(names[written], []).extend(events)
+    for written, known in given.annotations.items():
+        found.setdefault(names[written], []).extend(known.events)
     if omitted := [name for name in wanted.events if name not in found]:
         log.info("Recordings not in the estimate, scored as silent: %d", len(omitted))
     return found
