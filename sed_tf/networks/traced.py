@@ -17,10 +17,11 @@ _STRUCTURAL_OPS = {"Assert", "NoOp", "PartitionedCall", "StatefulPartitionedCall
 
 
 def _check_operations(graph: Any) -> None:
-    import tf2onnx
+    import tf2onnx.convert  # noqa: F401 - This registers the operations.
+    from tf2onnx.handler import tf_op
 
     known = _STRUCTURAL_OPS | {function.signature.name for function in graph.library.function}
-    for opsets in tf2onnx.handler.tf_op.get_opsets().values():
+    for opsets in tf_op.get_opsets().values():
         known.update(*opsets)
     nodes = [*graph.node, *(node for f in graph.library.function for node in f.node_def)]
     if unknown := {node.op for node in nodes} - known:
@@ -73,7 +74,7 @@ class Traced(keras.layers.Layer):
     def call(self, log_mels: Any) -> Any:
         import tensorflow as tf
 
-        result = self._run(log_mels, *map(keras.ops.convert_to_tensor, self.weights))
+        result = self._run(log_mels, *(tf.convert_to_tensor(w.value) for w in self.weights))
         return tf.ensure_shape(result, self.compute_output_shape(log_mels.shape))
 
     def compute_output_shape(self, input_shape: Any) -> tuple[int | None, ...]:
