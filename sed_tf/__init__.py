@@ -4,7 +4,8 @@ import os
 
 import lazy_loader
 
-# ONNX Runtime reads this as it loads, and otherwise reports each use to its makers.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# ONNX Runtime and Hugging Face's downloader read these as they load, and otherwise report each use
+# to their makers.
+os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,7 +1,7 @@
 """Finding the top bands that upsampled or low-passed audio leaves empty.
 
 Such audio has a cliff in its mean spectrum: an octave of sound, a step down, and nothing above.
-The code takes the array module as `xp`, so that the exports trace it with `keras.ops`.
+The code takes the array module as `xp`, so that the exports can trace it with TensorFlow.
 """
 
 import math

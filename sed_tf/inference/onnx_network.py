@@ -9,6 +9,7 @@ def predictor(graph: bytes, threads: int = 1) -> Predict:
     """A function that runs a serialised ONNX model on windows of log-mels."""
     import onnxruntime
 
+    onnxruntime.disable_telemetry_events()  # For a program that loaded it before this package.
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3

@@ -4,7 +4,7 @@ Top bands that the audio leaves empty become digital silence, which networks tak
 window that is fainter than the training sounds is amplified, if something in it stands clear of
 its noise. Other windows stay as they are, so the network's gate still silences faint noise.
 
-The code takes the array module as `xp`, so that the exports trace it with `keras.ops`.
+The code takes the array module as `xp`, so that the exports can trace it with TensorFlow.
 """
 
 from collections.abc import Sequence
@@ -18,11 +18,11 @@ from sed_tf.models.windows import Predict
 
 _PEAK_OVER_GATE = 26 * DB  # The gate lies this far under the faint training events.
 _LEVEL_UNDER_TRAINING = 20 * DB
-_CLEAR, _CLEAR_DEVIATIONS = 6 * DB, 3.2
-_ROUNDING_SLACK = 2 * DB
+_CLEAR, _CLEAR_DEVIATIONS = 3 * DB, 3.2
+_ROUNDING_SLACK, _CRACKLE, _DEEPEST = 2 * DB, 1 * DB, 40 * DB
 _NOISE_FRAMES = 8
 _TONE_BANDS = 3  # A steady tone is compared with the bands this far to each side.
-_ZERO = np.float32(0)
+_ZERO, _ONE = np.float32(0), np.float32(1)
 
 
 class Loudness(NamedTuple):
@@ -67,21 +67,28 @@ class Conditioning:
         gain = xp.maximum(xp.maximum(to_events, -_LEVEL_UNDER_TRAINING - loudness.level), 0)
         if xp is np and not gain.any():
             return windows
-        chosen = (gain > 0) & self._stands_clear(windows, xp)
         steadied = self._steadied(windows, xp)
+        chosen = (gain > 0) & self._stands_clear(steadied, xp)
         raised = steadied + gain[:, None, None]
         return xp.where(chosen[:, None, None] & (steadied > self.audible), raised, windows)
 
     def _steadied(self, windows: Any, xp: Any) -> Any:
-        """Faint 16-bit audio has rounding noise during its sounds, and only a crackle between.
+        """Fill up to the rounding noise where 16-bit audio is only the crackle of its last bit.
 
-        If any frame reaches that noise in all its bands, the other frames are filled up to it.
+        That crackle is under the rounding noise, white, and jumps from frame to frame.
         """
         heard = xp.max(windows, axis=1, keepdims=True) > self.audible
-        under = xp.where(heard, xp.maximum(self._rounding - windows, 0), _ZERO)
-        rounded = xp.min(xp.mean(under, axis=2), axis=1) < _ROUNDING_SLACK
+        under = xp.where(heard, xp.clip(self._rounding - windows, 0, _DEEPEST), _ZERO)
+        middle = len(self._rounding) // 2 or None
+        low, high = xp.mean(under[:, :, :middle], axis=2), xp.mean(under[:, :, middle:], axis=2)
+        depth = xp.minimum(low, high)  # [windows, frames]
+        counted = xp.where(depth > _ROUNDING_SLACK, _ONE, _ZERO)
+        tilt = xp.sum(counted * (low - high), axis=1) / xp.maximum(xp.sum(counted, axis=1), 1)
+        pairs = counted[:, 2:] * counted[:, :-2]
+        jumps = xp.sum(pairs * xp.abs(depth[:, 2:] - depth[:, :-2]), axis=1)
+        crackles = (jumps > _CRACKLE * xp.sum(pairs, axis=1)) & (xp.abs(tilt) < _ROUNDING_SLACK)
         floor = self._rounding - np.float32(_ROUNDING_SLACK)
-        return xp.where(rounded[:, None, None] & heard, xp.maximum(windows, floor), windows)
+        return xp.where(crackles[:, None, None] & heard, xp.maximum(windows, floor), windows)
 
     def _stands_clear(self, windows: Any, xp: Any) -> Any:
         """Whether a window has a sound over its band's quietest stretch, or a steady tone."""

@@ -42,7 +42,7 @@ def test_faint_noise_stays_under_the_gate(detector, kind):
         "white": white * 1e-5,
         "brown": scipy.signal.lfilter([1e-6], [1, -0.99], white),
         "dither": in_16_bits(random.triangular(-1, 0, 1, len(white)) / 32768),
-        "last bit": in_16_bits(white * 0.15 / 32768),
+        "last bit": in_16_bits(white * np.linspace(0.13, 0.3, len(white)) / 32768),
     }[kind]
     assert not detector.probabilities(wave, 8000).any()
 
