@@ -35,17 +35,18 @@ class Corpus:
     background: frozenset[str] = frozenset()
 
     @classmethod
-    def unlabelled(cls, folder: Path) -> "Corpus":
-        """The recordings under a folder, with nothing known of them."""
-        return cls._probed(audio.find_audio(folder), folder)
+    def unlabelled(cls, folder: Path, channel: str | int | None = None) -> "Corpus":
+        """The recordings under a folder, with nothing known of them. `channel` is as for `find`."""
+        return cls._probed(audio.tracks(audio.find_audio(folder), channel), folder)
 
     @classmethod
-    def _probed(cls, paths: dict[str, Path], folder: Path) -> "Corpus":
+    def _probed(cls, tracks: Mapping[str, audio.Track], folder: Path) -> "Corpus":
         failures: dict[str, str] = {}
         count = storage.readers(folder)
         infos = dict(
-            workers.each(lambda n: audio.probe(paths[n]), paths, failures, count, "headers")
+            workers.each(lambda n: audio.probe(*tracks[n]), tracks, failures, count, "headers")
         )
+        paths = {name: track.path for name, track in tracks.items()}
         return cls(paths, infos, Labels({name: Annotation() for name in infos}), failures)
 
     @classmethod
@@ -56,6 +57,7 @@ class Corpus:
         options: LabelOptions = LabelOptions(),
         keep_unlabelled: bool = False,
         background: str | Path | Sequence[str | Path] = (),
+        channel: str | int | None = None,
     ) -> "Corpus":
         """The recordings under a folder, with their labels.
 
@@ -63,12 +65,15 @@ class Corpus:
             labels: As for `read_labels`. With None, the label files lie among the recordings.
             keep_unlabelled: Keep recordings of which nothing is known, with empty annotations.
             background: Folders of audio that holds none of the classes, inside `folder` or not.
+            channel: One channel to read, counted from 1, or "each" to make every channel a
+                recording. A file's labels then apply to all of its channels.
         """
-        paths = audio.find_audio(folder)
+        files = audio.find_audio(folder)
         folders = background if isinstance(background, list | tuple) else [background]
-        empty: dict[str, Path] = {}
+        empty_files: dict[str, Path] = {}
         for given in folders:
-            empty |= _background(storage.as_path(given), paths | empty)
+            empty_files |= _background(storage.as_path(given), files | empty_files)
+        paths, empty = audio.tracks(files, channel), audio.tracks(empty_files, channel)
         found = cls._probed(paths | empty, folder)
         infos = found.infos
         if not infos.keys() & paths.keys():
@@ -92,8 +97,8 @@ class Corpus:
         known = {name: read.annotations.get(name, Annotation()) for name in infos}
         read.annotations = {name: a for name, a in known.items() if keep_unlabelled or a.labelled}
         infos = {name: infos[name] for name in read.annotations}
-        for name, info in infos.items():
-            audio.log_warnings(found.paths[name], info)
+        for path, info in {found.paths[name]: info for name, info in infos.items()}.items():
+            audio.log_warnings(path, info)
         return cls(found.paths, infos, read, found.failures, frozenset(empty.keys() & infos.keys()))
 
     def spans(self, name: str, duration: float) -> list[Span]:

@@ -5,8 +5,9 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
+from typing import TypeVar
 
-from sed_tf import spans
+from sed_tf import audio, spans
 from sed_tf.errors import LabelError
 from sed_tf.events import EventTable
 from sed_tf.labels import coverage, folder_tags, matching
@@ -23,6 +24,7 @@ from sed_tf.labels.sources import LabelSources, as_list, read_source
 from sed_tf.labels.span_table import read_spans
 
 log = logging.getLogger(__name__)
+Value = TypeVar("Value")
 ByRecording = dict[str, list[tuple[Sheet, Entry]]]
 
 
@@ -86,19 +88,20 @@ def labels_for(
     Returns:
         What is known of each recording that has labels.
     """
-    index = NameIndex([*durations, *unreadable])
-    reading = Reading(options, index, durations, sample_rates)
+    index = NameIndex([*durations, *unreadable], by_channel=True)
+    reading = Reading(options, index, _with_files(durations), _with_files(sample_rates))
     by_folder, overshoot = reading.use("folder_tags"), reading.use("max_overshoot")
     absent = reading.use("unmentioned") == "absent"
     reading.use("fully_labelled")
     sources = [read_source(given, reading) for given in as_list(labels)]
     sources = sources or [read_source(audio_root, reading, required=not by_folder)]
     matches = [
-        match
+        match._replace(name=name)
         for source in sources
         if source.sheets
         for match in _prefer_people(matching.with_audio(source, audio_root, index), source, reading)
-        if match.name in durations
+        for name in index.expand(match.name)
+        if name in durations
     ]
     for name, _, entry in matches:
         coverage.check_end(entry, name, durations[name], overshoot)
@@ -108,7 +111,12 @@ def labels_for(
         matches += (Match(name, sheet, entry) for name, entry in sheet.entries.items())
         sources.append(Source(audio_root, [sheet]))
     found = _by_recording(matches)
-    given_spans = {n: s for n, s in read_spans(options, index, durations).items() if n in durations}
+    given_spans = {
+        name: stretches
+        for written, stretches in read_spans(options, index, reading.durations).items()
+        for name in index.expand(written)
+        if name in durations
+    }
     result = _merge(found, given_spans, durations, sources, reading)
     unmentioned = [n for n in durations if n not in found and n not in given_spans]
     for name in (*background, *(unmentioned if absent else ())):
@@ -126,6 +134,11 @@ def labels_for(
             listed(unlabelled, 3),
         )
     return result
+
+
+def _with_files(values: Mapping[str, Value]) -> dict[str, Value]:
+    """Values by recording, and also by file where a file's channels are recordings."""
+    return {audio.file_name(name): value for name, value in values.items()} | dict(values)
 
 
 def _prefer_people(matches: list[Match], source: Source, reading: Reading) -> list[Match]:

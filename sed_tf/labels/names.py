@@ -6,7 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from sed_tf.audio import SUFFIXES
+from sed_tf.audio import SUFFIXES, file_name
 from sed_tf.errors import LabelError
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ def listed(items: Iterable[object], limit: int = 5) -> str:
 
 def is_audio_name(text: str) -> bool:
     """Whether the text ends as the name of a recording does."""
-    return bool(_EXTENSION.search(text))
+    return bool(_EXTENSION.search(file_name(text)))
 
 
 def is_absolute(name: str) -> bool:
@@ -104,10 +104,16 @@ class _Paths:
 
 
 class NameIndex:
-    """Finds recordings by names that differ in folder, extension, case or Unicode form."""
+    """Finds recordings by names that differ in folder, extension, case or Unicode form.
 
-    def __init__(self, names: Iterable[str]) -> None:
-        self._names = dict.fromkeys(names)
+    With `by_channel`, recordings such as `a.wav#2` are also found by their file's name, which
+    `expand` turns into the names of all its channels.
+    """
+
+    def __init__(self, names: Iterable[str], by_channel: bool = False) -> None:
+        self._names: dict[str, list[str]] = {}
+        for name in names:
+            self._names.setdefault(file_name(name) if by_channel else name, []).append(name)
         self._paths: dict[Spelling, _Paths] = {}
 
     def __iter__(self) -> Iterator[str]:
@@ -121,6 +127,10 @@ class NameIndex:
             self._paths[spelling] = _Paths(self._names, spelling)
         return self._paths[spelling]
 
+    def expand(self, found: str) -> list[str]:
+        """The recordings that a name from `find` stands for."""
+        return self._names.get(found, [found])
+
     def has_folder(self, name: str) -> bool:
         """Whether any recording lies under a folder of this name."""
         return unicodedata.normalize("NFC", name) in self._under(str).folders
@@ -129,6 +139,10 @@ class NameIndex:
         """The recordings that `written` may mean, by the strictest comparison that finds any."""
         if written in self._names:
             return [written]
+        if (file := file_name(written)) != written:
+            channels = (name + written.removeprefix(file) for name in self.candidates(file))
+            if found := [n for n in channels if n in self._names.get(file_name(n), ())]:
+                return found
         for spelling, name in _attempts(written):
             if found := self._under(spelling).matches(spelling(name)):
                 return found

@@ -57,8 +57,14 @@ def _matched(
                 f"{table.where(line)}: the file name is missing; give one in every row"
             )
         placed.append((in_folder(cell(row, folder), cell(row, file)), table.where(line), row))
-    found = NameIndex(names).match(table.source, {name: where for name, where, _ in placed})
-    return [(found[name], where, row) for name, where, row in placed if name in found]
+    index = NameIndex(names, by_channel=True)
+    found = index.match(table.source, {name: where for name, where, _ in placed})
+    return [
+        (recording, where, row)
+        for name, where, row in placed
+        if name in found
+        for recording in index.expand(found[name])
+    ]
 
 
 def _assign(values: dict[str, T], name: str, value: T, what: str, where: str) -> None:

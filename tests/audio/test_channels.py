@@ -7,8 +7,10 @@ import pytest
 import soundfile
 from encoded import by_soundfile, chirps
 
-from sed_tf import audio
+from sed_tf import Event, audio
 from sed_tf.errors import AudioError, SettingError
+from sed_tf.labels.audio_corpus import Corpus
+from sed_tf.labels.splits import read_splits
 
 RATE = 16000
 SOUND, OTHER = chirps(2), chirps(9, seed=1)[-2 * RATE :]
@@ -72,3 +74,19 @@ def test_each_channel_is_a_recording(tmp_path):
     assert audio.tracks(paths, "Right")["a.wav"] == (paths["a.wav"], 2)
     with pytest.raises(SettingError, match="counted from 1"):
         audio.tracks(paths, 0)
+
+
+def test_labels_and_splits_name_a_file_or_one_of_its_channels(tmp_path):
+    for name in ("a.wav", "b.wav"):
+        soundfile.write(tmp_path / name, np.c_[SOUND, OTHER], RATE)
+    soundfile.write(tmp_path / "c.wav", SOUND, RATE)
+    dog, cat = Event(0.5, 1, "dog"), Event(1, 1.5, "cat")
+    labels = {"a": [dog], "B.WAV#2": [cat], "c.wav": [cat]}
+    corpus = Corpus.find(tmp_path, labels, channel="each")
+    expected = {"a.wav#1": [dog], "a.wav#2": [dog], "b.wav#2": [cat], "c.wav": [cat]}
+    assert corpus.labels.events == expected
+    assert [info.channel for info in corpus.infos.values()] == [1, 2, 2, None]
+    splits = read_splits({"a.wav": "val", "c": "train"}, corpus.paths)
+    assert list(splits) == ["a.wav#1", "a.wav#2", "c.wav"]
+    corpus = Corpus.find(tmp_path, {"a": [dog], "c": [cat]}, channel=2)
+    assert corpus.infos["a.wav"].channel == 2 and "no channel 2" in corpus.failures["c.wav"]
