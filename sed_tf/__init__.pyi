@@ -5,6 +5,7 @@ from .errors import SedError as SedError
 from .errors import SettingError as SettingError
 from .errors import StorageError as StorageError
 from .errors import TrainingError as TrainingError
+from .evaluation.comparison import compare as compare
 from .evaluation.scoring import evaluate as evaluate
 from .evaluation.tuning import Goal as Goal
 from .evaluation.tuning import tune as tune

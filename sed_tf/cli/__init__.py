@@ -18,6 +18,7 @@ COMMANDS = {
     "features": "extract log-mel and label TFRecords",
     "train": "train a model on features",
     "evaluate": "score a model",
+    "compare": "score two models on the same recordings",
     "tune": "retune a model's thresholds and smoothing",
     "detect": "find events in recordings",
     "listen": "find events in live audio",

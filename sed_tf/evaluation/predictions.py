@@ -7,99 +7,122 @@ import numpy as np
 
 from sed_tf import audio as audio_files
 from sed_tf.datasets.features import Features
-from sed_tf.datasets.recordings import Recording, Segment, segments_of
-from sed_tf.events import Timeline, within
+from sed_tf.datasets.recordings import Recording, Segment, segments_of, stretches_of
+from sed_tf.evaluation.segments import to_items
+from sed_tf.events import Event, frame_count
 from sed_tf.inference.detector import Detector
 from sed_tf.labels.audio_corpus import Corpus
 from sed_tf.metrics import Scored
+from sed_tf.metrics.tables import Array
 from sed_tf.parallel import workers
 
 
 class Prediction(NamedTuple):
-    """A labelled stretch and the model's answer. `seen` marks audio it was trained or tuned on."""
+    """A stretch of audio, with its labels and the model's output in `scored`.
+
+    `seen` is whether the model was trained or tuned on any of it.
+    """
 
     segment: Segment
     scored: Scored
     seen: bool
+
+    @property
+    def probabilities(self) -> Array:
+        """[frames, classes]. They are not kept for background audio."""
+        assert self.scored.probabilities is not None
+        return self.scored.probabilities
 
 
 class RangeCopier:
     """Copies the rows in each range from blocks that come in order: a night may hold few labels."""
 
     def __init__(self, ranges: Sequence[tuple[int, int]]) -> None:
-        self._ranges, self._position = ranges, 0
-        self.kept: list[list[np.ndarray]] = [[] for _ in ranges]
+        self._ranges, self._position = np.array(ranges, np.int64).reshape(-1, 2), 0
+        self.kept: list[list[Array]] = [[] for _ in ranges]
 
-    def add(self, block: np.ndarray) -> None:
-        position = self._position
-        for (start, stop), pieces in zip(self._ranges, self.kept, strict=True):
-            if start < position + len(block) and stop > position:
-                pieces.append(block[max(start - position, 0) : stop - position].copy())
+    def add(self, block: Array) -> None:
+        inside = np.clip(self._ranges - self._position, 0, len(block))
+        for index in np.flatnonzero(inside[:, 1] > inside[:, 0]):
+            self.kept[index].append(block[slice(*inside[index])].copy())
         self._position += len(block)
 
 
-def _predictions(
-    detector: Detector, segments: Sequence[Segment], events: list, kept: list
-) -> list[Prediction]:
-    hop, near, found = detector.hop_seconds, Timeline(events), []
-    for segment, pieces in zip(segments, kept, strict=True):
-        recording, (start, end) = segment.recording, segment.seconds(hop)
-        if pieces:
-            estimate, context = within(near(start, end), start, end), recording.context
-            scored = Scored(
-                recording.name,
-                end - start,
-                segment.events(hop),
-                estimate,
-                context,
-                np.concatenate(pieces),
-            )
-            seen = detector.model.heard.includes(recording, (start, end))
-            found.append(Prediction(segment, scored, seen))
-    return found
-
-
 def predict_features(detector: Detector, features: Features, split: str) -> list[Prediction]:
+    """A prediction for each labelled stretch of a split."""
+    return predict_segments(detector, features, features.segments(split))
+
+
+def predict_segments(
+    detector: Detector, features: Features, segments: Sequence[Segment]
+) -> list[Prediction]:
+    """A prediction for each of some stored segments, grouped by recording."""
     detector.model.check_features(features)
     by_name: dict[str, list[Segment]] = {}
-    for segment in features.segments(split):
+    for segment in segments:
         by_name.setdefault(segment.recording.name, []).append(segment)
 
     def work(name: str) -> list[Prediction]:
-        segments = by_name[name]
-        copier = RangeCopier([segment[1:] for segment in segments])
-        found = detector.analyze_stored(
-            features, segments[0].recording, on_probabilities=copier.add
-        )
-        return _predictions(detector, segments, found.events, copier.kept)
+        own = by_name[name]
+        copier = RangeCopier([(segment.start, segment.stop) for segment in own])
+        found = detector.analyze_stored(features, own[0].recording, on_probabilities=copier.add)
+        return _predictions(detector, own, found.events, [np.concatenate(k) for k in copier.kept])
 
-    return [
-        item for _, items in workers.each(work, by_name, None, None, "scoring") for item in items
-    ]
+    results = workers.each(work, by_name, None, None, "scoring")
+    return [prediction for _, own in results for prediction in own]
 
 
-def predict_audio(detector: Detector, corpus: Corpus) -> list[Prediction]:
-    """Recordings that fail are added to the corpus's failures."""
-    labels = corpus.labels
+def predict_audio(detector: Detector, corpus: Corpus, background: bool = False) -> list[Prediction]:
+    """A prediction for each labelled stretch, and for the whole of each unlabelled recording.
+
+    With `background`, the recordings are marked as that, and no probabilities are kept.
+    Recordings that fail are added to the corpus's failures.
+    """
+    hop = detector.hop_seconds
 
     def segments(name: str, content_hash: str, duration: float, frames: int) -> list[Segment]:
-        spans, context = corpus.spans(name, duration), labels.contexts.get(name, "")
         recording = Recording(
-            *(name, "", content_hash, duration, labels.annotations[name], context),
-            parts={"test": spans},
+            name=name,
+            stamp="",
+            content_hash=content_hash,
+            duration=duration,
+            annotation=corpus.labels.annotations[name],
+            context=corpus.labels.contexts.get(name, ""),
+            parts={"test": [(0.0, duration)]},
             frames=frames,
+            background=background,
         )
-        return segments_of([recording], "test", detector.hop_seconds)
+        stretches = segments_of if recording.annotation.labelled else stretches_of
+        return stretches([recording], "test", hop)
 
     def work(name: str) -> list[Prediction]:
-        fingerprint = audio_files.Fingerprint()
-        # The true length is known only at the end, so the ranges are first left open.
-        copier = RangeCopier([(s.start, s.stop + 1) for s in segments(name, "", 1e12, 1 << 62)])
+        # The exact length is known only at the end, so the ranges get a frame to spare.
+        seconds, fingerprint = corpus.infos[name].seconds, audio_files.Fingerprint()
+        planned = [] if background else segments(name, "", seconds, frame_count(seconds, hop))
+        copier = RangeCopier([(segment.start, segment.stop + 1) for segment in planned])
         found = detector.analyze(
             corpus.paths[name], on_samples=fingerprint.add, on_probabilities=copier.add
         )
         final = segments(name, fingerprint.hex, found.duration, found.frames)
-        return _predictions(detector, final, found.events, copier.kept[: len(final)])
+        if background:
+            return _predictions(detector, final, found.events, None)
+        pairs = zip(final, copier.kept, strict=False)
+        kept = [np.concatenate(pieces)[: segment.frames] for segment, pieces in pairs]
+        return _predictions(detector, final[: len(kept)], found.events, kept)
 
     results = workers.each(work, corpus.infos, corpus.failures, None, "scoring")
-    return [item for _, items in results for item in items]
+    return [prediction for _, own in results for prediction in own]
+
+
+def _predictions(
+    detector: Detector,
+    segments: Sequence[Segment],
+    events: Sequence[Event],
+    probabilities: Sequence[Array] | None,
+) -> list[Prediction]:
+    hop, heard = detector.hop_seconds, detector.model.heard
+    items = to_items(segments, hop, probabilities, events)
+    return [
+        Prediction(segment, item, heard.includes(segment.recording, segment.seconds(hop)))
+        for segment, item in zip(segments, items, strict=True)
+    ]

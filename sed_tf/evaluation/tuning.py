@@ -1,176 +1,192 @@
-"""Choosing decoding rules on validation data.
-
-One rule for all classes is found first. A class in enough recordings then finds its own, and is
-drawn back toward the shared one by how few those recordings are.
-"""
+"""Choosing a model's decoding rules on validation data."""
 
 import dataclasses
-import functools
-from collections.abc import Callable, Sequence
+import logging
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
+from sed_tf import storage
 from sed_tf.datasets.features import Features
-from sed_tf.errors import SedError
-from sed_tf.evaluation.validation import Validation, micro_f1
-from sed_tf.inference import onnx_network
-from sed_tf.metrics import count_hits
-from sed_tf.models.decoding import Rule, activity, close_gaps, runs_of, to_levels
+from sed_tf.datasets.recordings import Segment
+from sed_tf.errors import DataError, SettingError
+from sed_tf.evaluation import precision, summary
+from sed_tf.evaluation.counting import Labelled, RuleCounter, labelled_with_probabilities
+from sed_tf.evaluation.predictions import predict_segments
+from sed_tf.evaluation.rules import OBJECTIVES, WIDTHS, best_rules, keeping_counts
+from sed_tf.evaluation.segments import sample, to_items
+from sed_tf.evaluation.tags import with_guessed_events
+from sed_tf.evaluation.validation import require_examples
+from sed_tf.inference.detector import Detector
+from sed_tf.metrics.notes import MIN_CLASS_EVENTS
+from sed_tf.metrics.tables import Array
+from sed_tf.models.decoding import Rule
 from sed_tf.models.model import Model
-from sed_tf.parallel.workers import cores
 from sed_tf.settings import Settings, setting
-from sed_tf.storage import folders
 
+log = logging.getLogger(__name__)
 MAX_DELAY_SECONDS = 4.9
-_MIN_RECORDINGS = 3
-_HALF_TRUST_RECORDINGS = 6
-_THRESHOLDS = [round(0.05 * step, 2) for step in range(1, 20)]
-_WIDTHS = (1, 2, 3, 5, 7, 11, 15, 23, 31, 47, 63)
-_WIDTH_FIELDS = ("smooth_frames", "min_gap_frames", "min_event_frames")
 
 
 @dataclasses.dataclass(frozen=True)
 class Goal(Settings):
-    objective: str = setting(
-        "balanced",
-        "What to raise; balanced is frame F1 plus a quarter of event F1.",
-        choices=("balanced", "frame_f1", "event_f1"),
+    """What tuning aims at: the best F1, or the most recall at a precision."""
+
+    objective: str | None = setting(
+        None,
+        "What to raise. The default, balanced, is frame F1 plus a quarter of event F1.",
+        choices=tuple(OBJECTIVES),
     )
     min_precision: float | None = setting(
-        None, "Instead, the most recall at this frame precision.", low=0.01, high=1
+        None, "Instead, give each class the most recall at this precision.", low=0.01, high=1
+    )
+    precision_by: str | None = setting(
+        None, "What that precision counts, if not frames.", choices=precision.UNITS
     )
 
-    def value(self, counts: np.ndarray) -> float:
-        """From hits, estimated and reference counts, of frames and then of events."""
-        frame, event = (2 * hits / max(given + wanted, 1) for hits, given, wanted in counts)
-        if self.min_precision:
-            precision = counts[0, 0] / max(counts[0, 1], 1)
-            recall = counts[0, 0] / max(counts[0, 2], 1)
-            return recall + precision / 1e6 if precision >= self.min_precision else precision - 1
-        return {"frame_f1": frame, "event_f1": event}.get(self.objective, frame + event / 4)
-
-
-class _Tracks:
-    """All segments on one axis, far enough apart that no rule reaches from one to the next."""
-
-    def __init__(self, validation: Validation, probabilities: Sequence[np.ndarray]) -> None:
-        self.hop, self.margin = validation.front_end.hop_seconds, max(_WIDTHS) // 2 + 1
-        pad = ((self.margin, self.margin), (0, 0))
-        padded = [np.pad(to_levels(block), pad, "edge") for block in probabilities]
-        self.levels = np.concatenate(padded).T.copy()
-        real = [np.pad(np.ones(len(block), bool), self.margin) for block in probabilities]
-        self.real = np.concatenate(real)[self.margin : -self.margin]
-        roll = np.zeros((len(validation.classes), len(self.real) + 1), np.int32)
-        roll[:, 1:][:, self.real] = validation.roll.T
-        self.active_before = roll.cumsum(axis=1, dtype=np.int32)
-        times: dict[str, list] = {name: [] for name in validation.classes}
-        self.recordings: dict[str, set] = {name: set() for name in validation.classes}
-        starts = np.cumsum([0] + [len(block) for block in padded]) * self.hop
-        for segment, start in zip(validation.segments, starts, strict=False):
-            for event in segment.events(self.hop):
-                if event.label in times:
-                    times[event.label].append((start + event.onset, start + event.offset))
-                    self.recordings[event.label].add(segment.recording.name)
-        self.events = [np.array(spans).reshape(-1, 2) for spans in times.values()]
-        self._runs = functools.lru_cache(4 * len(times))(self._runs_of)
-        self.counts = functools.cache(self._counts)
-
-    def _runs_of(self, column: int, threshold: float, width: int) -> np.ndarray:
-        return runs_of(
-            activity(self.levels[column], Rule(threshold, width), self.margin) & self.real
-        )
-
-    def _counts(self, column: int, rule: Rule) -> np.ndarray:
-        runs = close_gaps(
-            self._runs(column, rule.threshold, rule.smooth_frames), rule.min_gap_frames
-        )
-        runs = runs[runs[:, 1] - runs[:, 0] >= rule.min_event_frames]
-        before, events = self.active_before[column], self.events[column]
-        frames = np.diff(before[runs]).sum(), np.diff(runs).sum(), before[-1]
-        return np.array([frames, (count_hits(events, runs * self.hop), len(runs), len(events))])
-
-
-def _climb(rule: Rule, value: Callable[[Rule], float], max_delay: int) -> Rule:
-    """Improve one field at a time. Of equally good values, the middle one leaves most room."""
-    # Smoothing has a third of the delay, so that any mix of the classes' rules is in time.
-    smoothing = max_delay // 3
-
-    def fits(option: Rule) -> bool:
-        waiting = option.min_gap_frames + option.min_event_frames
-        return option.smooth_frames // 2 <= smoothing and waiting <= max_delay - smoothing
-
-    grids: dict[str, Sequence] = {"threshold": _THRESHOLDS, **dict.fromkeys(_WIDTH_FIELDS, _WIDTHS)}
-    for name in [*grids, *grids, "threshold"]:
-        options = [dataclasses.replace(rule, **{name: option}) for option in grids[name]]
-        options = [option for option in options if fits(option)] or [rule]
-        values = np.array([value(option) for option in options])
-        best = np.flatnonzero(values >= values.max() - 1e-9)
-        # A width that validation data does not ask for could only harm other audio.
-        rule = options[best[len(best) // 2 if name == "threshold" else 0]]
-    return rule
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.objective and self.min_precision:
+            raise SettingError(
+                f"objective={self.objective} has no effect with min_precision="
+                f"{self.min_precision}; give one of them"
+            )
+        if self.precision_by and not self.min_precision:
+            raise SettingError(
+                f"precision_by={self.precision_by} has no effect alone; add min_precision=0.9 or so"
+            )
 
 
 def choose_rules(
-    model: Model, validation: Validation, probabilities: Sequence[np.ndarray], goal: Goal = Goal()
+    model: Model,
+    segments: Sequence[Segment],
+    probabilities: Sequence[Array],
+    objective: str = "balanced",
+    classes: Sequence[str] | None = None,
 ) -> list[Rule]:
-    """A rule for each of the validation's classes."""
-    tracks, columns = _Tracks(validation, probabilities), range(len(validation.classes))
-    spare = int(MAX_DELAY_SECONDS / tracks.hop) - model.recipe.windows.window_frames - 1
+    """The rule with the best F1 for each class.
 
-    def total(rule: Rule) -> np.ndarray:
-        return np.sum([tracks.counts(column, rule) for column in columns], axis=0)
-
-    shared = _climb(Rule(), lambda rule: goal.value(total(rule)), max(spare, 2))
-    everything, rules = total(shared), []
-    for column, name in enumerate(validation.classes):
-        count = len(tracks.recordings[name])
-        if count < _MIN_RECORDINGS:
-            rules.append(shared)
-            continue
-        # F1 is pooled over classes, while a wanted precision should hold for each.
-        rest = (everything - tracks.counts(column, shared)) * (not goal.min_precision)
-
-        def value(rule: Rule, column: int = column, rest: np.ndarray = rest) -> float:
-            return goal.value(rest + tracks.counts(column, rule))
-
-        own, trust = _climb(shared, value, max(spare, 2)), count / (count + _HALF_TRUST_RECORDINGS)
-        smooth, gap, shortest = (
-            int(getattr(own, f) ** trust * getattr(shared, f) ** (1 - trust) + 0.25)
-            for f in _WIDTH_FIELDS
-        )
-        drawn = Rule(
-            round(trust * own.threshold + (1 - trust) * shared.threshold, 3), smooth, gap, shortest
-        )
-        rules.append(own if goal.min_precision and value(drawn) < 0 else drawn)
-    return rules
+    Args:
+        model: Gives the frame spacing and the delay that live detection may have.
+        segments: Audio that the probabilities' network did not train on, with any kind of labels.
+            They may come from several folds, each with its own network.
+        probabilities: An array [frames, classes] for each segment.
+        objective: One of `Goal`'s.
+        classes: The names of the columns, if these are not the model's first classes.
+    """
+    hop, names = model.front_end.hop_seconds, classes or model.classes[: probabilities[0].shape[1]]
+    items = to_items(segments, hop, probabilities)
+    guessed = [with_guessed_events(item, names, hop) for item in items]
+    counters = _counters(labelled_with_probabilities(guessed, names, hop))
+    rules = best_rules(counters, objective, _max_delay(model))
+    if objective != "balanced":
+        return rules
+    if any(item.tags for item in items):  # Guessed events say nothing about counts.
+        counters = _counters(labelled_with_probabilities(items, names, hop))
+    return [keeping_counts(c, r, _max_delay(model)) for c, r in zip(counters, rules, strict=True)]
 
 
 def tune(model: Model | str | Path, features: Features | str | Path, goal: Goal = Goal()) -> Model:
-    """Retune a stored model on a validation split, in place."""
-    old = model if isinstance(model, Model) else Model.load(model)
-    corpus = features if isinstance(features, Features) else Features.load(features)
-    old.check_features(corpus)
-    columns = [index for index, name in enumerate(old.classes) if name in corpus.classes]
-    if not columns:
-        raise SedError(
-            f"{corpus.folder}: has none of the model's classes; rename them with --label_map"
-        )
-    validation = Validation(corpus, [old.classes[i] for i in columns], old.recipe.windows)
-    with folders.locked(old.folder / folders.LOCK, old.folder):
-        predict = onnx_network.predictor(old.graph(), cores())
-        probabilities = validation.predict(lambda windows: predict(windows)[..., columns])
-        tuned = choose_rules(old, validation, probabilities, goal)
-        found = validation.detections(probabilities, tuned)
-        reached = (found & validation.roll).sum() / max(found.sum(), 1)
-        if reached < (goal.min_precision or 0):
-            raise SedError(
-                f"the model reaches a precision of only {reached:.3f} on validation data, "
-                "and is unchanged; lower --min_precision"
+    """Choose a stored model's rules again on the val split, save them, and return the model.
+
+    Classes that the features lack keep their rules. With `min_precision`, the model's
+    `summary["precision"]` says for each class whether it was `met`.
+
+    Raises:
+        DataError: No class reaches `min_precision`. The model is then unchanged.
+    """
+    folder, features = Model.load(model).folder, Features.load(features)
+    with storage.locked(folder / storage.LOCK, folder):
+        old = Model.load(folder)
+        old.check_features(features)
+        classes = [name for name in old.classes if name in features.classes]
+        if not classes:
+            raise DataError(
+                f"{features.folder}: has none of the model's classes; extract the features again "
+                "with a label map that renames them"
             )
-        rules = dict(enumerate(old.rules)) | dict(zip(columns, tuned, strict=True))
-        new = dataclasses.replace(
-            old, heard=old.heard.with_segments(validation.segments, old.front_end.hop_seconds)
+        if others := [name for name in old.classes if name not in classes]:
+            log.warning("warning: not in the features, so not tuned: %s", ", ".join(others))
+        return _tuned(old, features, classes, goal).save()
+
+
+def _tuned(model: Model, features: Features, classes: list[str], goal: Goal) -> Model:
+    hop, columns = model.front_end.hop_seconds, [model.classes.index(name) for name in classes]
+    chosen = sample(features.segments("val"), len(model.classes), hop)
+    predictions = predict_segments(Detector(model, threads=1), features, chosen)
+    segments = [prediction.segment for prediction in predictions]
+    probabilities = [prediction.probabilities[:, columns] for prediction in predictions]
+    labelled = labelled_with_probabilities(to_items(segments, hop, probabilities), classes, hop)
+    require_examples(labelled, features)
+    if labelled.by_clip:
+        _refuse_goals_by_time(goal)
+    rules = choose_rules(model, segments, probabilities, goal.objective or "balanced", classes)
+    stored = {key: value for key, value in model.summary.items() if key != "precision"}
+    if wanted := goal.min_precision:
+        by, delay = goal.precision_by or "frame", _max_delay(model)
+        choices = {
+            name: precision.for_precision(counter, rule, wanted, by, delay)
+            for name, counter, rule in zip(classes, _counters(labelled), rules, strict=True)
+        }
+        _report_precision(choices, wanted)
+        rules = [choice.rule for choice in choices.values()]
+        stored["precision"] = {
+            name: {"wanted": wanted} | {k: v for k, v in choice._asdict().items() if k != "rule"}
+            for name, choice in choices.items()
+        }
+    scores = summary.validation_summary(model, segments, probabilities, rules, classes)
+    log.info("The new rules give %s", summary.describe(scores))
+    scores["val_classes"] = stored.get("val_classes", {}) | scores["val_classes"]
+    by_column = dict(enumerate(model.rules)) | dict(zip(columns, rules, strict=True))
+    return dataclasses.replace(
+        model,
+        rules=list(by_column.values()),
+        heard=model.heard.with_segments(segments, hop),
+        summary=stored | scores,
+    )
+
+
+def _counters(labelled: Labelled) -> list[RuleCounter]:
+    return [RuleCounter(labelled, column, max(WIDTHS)) for column in range(len(labelled.classes))]
+
+
+def _max_delay(model: Model) -> int:
+    """The frames by which the rules may delay live detection."""
+    total = int(MAX_DELAY_SECONDS / model.front_end.hop_seconds)
+    return max(total - model.recipe.windows.window_frames - 1, 2)
+
+
+def _refuse_goals_by_time(goal: Goal) -> None:
+    for name in ("objective", "precision_by"):
+        if (value := getattr(goal, name)) not in (None, "balanced", "file"):
+            raise SettingError(
+                f"{name}={value} needs timed events, but the val split has only tags; "
+                "leave it out to tune by clip"
+            )
+
+
+def _report_precision(choices: dict[str, precision.Choice], wanted: float) -> None:
+    """Name the classes that miss the wanted precision, or raise if all do."""
+    missed = {name: choice for name, choice in choices.items() if not choice.met}
+    reasons = ", ".join(
+        f"{name} (no events)" if c.precision is None else f"{name} (at most {c.precision:.3f})"
+        for name, c in missed.items()
+    )
+    if len(missed) == len(choices):
+        raise DataError(
+            f"no class reaches min_precision={wanted} on validation data, so the model is "
+            f"unchanged; ask for less: {reasons}"
         )
-        summary = old.summary | {"val_f1": micro_f1(validation.roll, found)}
-        return dataclasses.replace(new, rules=list(rules.values()), summary=summary).save()
+    if missed:
+        log.warning(
+            "warning: these classes cannot reach a precision of %g on validation data. Their "
+            "thresholds are now above their false alarms, so they will seldom be detected: %s",
+            wanted,
+            reasons,
+        )
+    if by_clip := [n for n, c in choices.items() if c.by == "file" and c.precision is not None]:
+        log.info("Precision is by clip or file for: %s", ", ".join(by_clip))
+    if few := [n for n, c in choices.items() if c.met and c.events_found < MIN_CLASS_EVENTS]:
+        log.warning(
+            "warning: the precision rests on few events, and may not hold elsewhere, for: %s",
+            ", ".join(few),
+        )

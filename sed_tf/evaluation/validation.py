@@ -1,96 +1,94 @@
-"""The validation split in memory, on which checkpoints, rules and needed bands are chosen."""
+"""Validation audio in memory, on which checkpoints and needed bands are chosen."""
 
-import collections
+from collections.abc import Sequence
 
 import numpy as np
 
 from sed_tf.datasets.features import Features
 from sed_tf.datasets.recordings import Segment
-from sed_tf.datasets.shards import SHARD_FRAMES
-from sed_tf.errors import SedError
+from sed_tf.errors import DataError
+from sed_tf.evaluation.counting import Labelled
+from sed_tf.evaluation.segments import MAX_FRAMES, sample, to_items
+from sed_tf.metrics.tables import Array
 from sed_tf.models.decoding import Rule, decode
 from sed_tf.models.windows import Predict, Windows, predict_many
 
-MAX_CELLS = 20_000_000  # Frames times classes.
-MAX_FRAMES = 400_000
-_SPARE_CELLS = 80_000_000
-_EVENTS_PER_CLASS, _EVENT_FRAMES = 8, 256
-
-
-def _sample(segments: list[Segment], frames: int, spare: int, hop: float) -> list[Segment]:
-    """About `frames` of a large split, evenly drawn, and up to `spare` more around rare classes."""
-    if sum(segment.frames for segment in segments) <= frames:
-        return segments
-    size = min(SHARD_FRAMES // 4, frames)
-    pieces = [
-        Segment(recording, first, min(first + size, stop))
-        for recording, start, stop in segments
-        for first in range(start, stop, size)
-    ]
-    order = np.random.default_rng(0).permutation(len(pieces))
-    filled = np.cumsum([pieces[index].frames for index in order])
-    chosen = [pieces[index] for index in order[filled <= frames]]
-    held = collections.Counter(event.label for piece in chosen for event in piece.events(hop))
-    extras = []
-    for piece in (pieces[index] for index in order[filled > frames]):
-        for event in piece.events(hop):
-            if held[event.label] < _EVENTS_PER_CLASS:
-                first = piece.start + max(int(event.onset / hop) - _EVENT_FRAMES // 2, 0)
-                extra = piece._replace(start=first, stop=min(first + _EVENT_FRAMES, piece.stop))
-                extras.append((held[event.label], extra))
-                held.update(event.label for event in extra.events(hop))
-    # Each class gets its first event before any gets another.
-    extras.sort(key=lambda pair: pair[0])
-    return chosen + [extra for _, extra in extras[: spare // _EVENT_FRAMES]]
-
-
-def micro_f1(reference: np.ndarray, estimate: np.ndarray) -> float:
-    return float(2 * (reference & estimate).sum() / max(reference.sum() + estimate.sum(), 1))
-
 
 class Validation:
-    """`classes` must be the first of the network's outputs, or be picked out by `predict`."""
+    """The log-mels and labels of the val split, or of a sample of it if it is large.
+
+    Args:
+        classes: The first of the network's outputs.
+        frames: The most frames to hold, apart from a few around rare classes.
+        segments: Audio to use in place of the val split, such as a fold.
+
+    Attributes:
+        roll: Where each class is active, as booleans [frames, classes] over all the segments.
+        known: Where it is known to be either active or absent, in the same shape.
+    """
 
     def __init__(
-        self, features: Features, classes: list[str], windows: Windows, frames: int = MAX_FRAMES
+        self,
+        features: Features,
+        classes: list[str],
+        windows: Windows,
+        frames: int = MAX_FRAMES,
+        segments: Sequence[Segment] | None = None,
     ) -> None:
         self.classes, self._windows = classes, windows
         self.front_end, hop = features.front_end, features.front_end.hop_seconds
-        frames, spare = min(frames, MAX_CELLS // len(classes)), _SPARE_CELLS // len(classes)
-        self.segments = _sample(features.segments("val"), frames, spare, hop)
+        chosen = features.segments("val") if segments is None else list(segments)
+        self.segments = sample(chosen, len(classes), hop, frames)
+        lengths = np.array([segment.frames for segment in self.segments])
+        self._labelled = labelled = Labelled(to_items(self.segments, hop), lengths, classes, hop)
+        require_examples(labelled, features)
         self.log_mels = [np.concatenate(list(features.blocks(*s))) for s in self.segments]
-        self.roll = np.concatenate(
-            [s.recording.roll(classes, s.start, s.frames, hop) for s in self.segments]
-        )
-        if not self.roll.any():
-            raise SedError(
-                f"{features.folder}: the val split has no events of the model's classes; "
-                "put recordings with events into it with --splits and extract again"
-            )
+        self.roll = labelled.roll(labelled.active)
+        self.known = ~labelled.roll(labelled.on_frames(labelled.unknown))
+        self._timed = ~labelled.roll(labelled.hidden)
+        files, columns = labelled.files, slice(len(classes))
+        self._present, self._known_files = files.present[:, columns], files.known[:, columns]
+        self._tag_share = files.tagged[:, columns].sum() / self._present.sum()
 
-    def predict(self, predict: Predict, bands: int | None = None) -> list[np.ndarray]:
+    def predict(self, predict: Predict, bands: int | None = None) -> list[Array]:
         """Each segment's probabilities; with `bands`, as if the higher ones were missing."""
         kept = np.arange(self.front_end.mel_bands) < (bands or self.front_end.mel_bands)
         inputs = (np.where(kept, x, np.float32(self.front_end.silence)) for x in self.log_mels)
         return [p[:, : len(self.classes)] for p in predict_many(predict, self._windows, inputs)]
 
-    def best_f1(self, probabilities: np.ndarray, threshold: float | None = None) -> float:
-        """Micro frame F1 at a threshold, or at the best one from 0.05 up."""
-        if threshold is not None:
-            return micro_f1(self.roll, probabilities >= threshold)
-        bins = (probabilities * 100).astype(np.uint8)
-        given, hits = (
-            np.bincount(b, minlength=101)[::-1].cumsum() for b in (bins.ravel(), bins[self.roll])
-        )
-        return float((2 * hits / (given + self.roll.sum()))[:-5].max())
+    def best_f1(self, probabilities: Array, threshold: float | None = None) -> float:
+        """Micro F1 of probabilities [frames, classes] at a threshold, or at the best from 0.05 up.
 
-    def detections(self, probabilities: list[np.ndarray], rules: list[Rule]) -> np.ndarray:
-        roll, first = np.zeros_like(self.roll), 0
-        for block in probabilities:
+        Events are scored by frame and tags by clip. Each counts by its share of the examples.
+        """
+        by_frame = by_clip = 0.0
+        if self._tag_share < 1:
+            by_frame = _f1(probabilities[self._timed], self.roll[self._timed], threshold)
+        if self._tag_share > 0:
+            known = self._known_files
+            by_clip = _f1(self._peaks(probabilities)[known], self._present[known], threshold)
+        return float((1 - self._tag_share) * by_frame + self._tag_share * by_clip)
+
+    def _peaks(self, values: Array) -> Array:
+        """The highest of values [frames, classes] in each recording."""
+        peaks = np.zeros(self._present.shape, values.dtype)
+        by_segment = np.maximum.reduceat(values, self._labelled.starts)
+        np.maximum.at(peaks, self._labelled.files.recording, by_segment)
+        return peaks
+
+    def _f1_above_chance(self, probabilities: list[Array], rules: list[Rule]) -> Array:
+        """For each class, and last for all. A deaf network guesses well at a common class."""
+        found = np.zeros_like(self.roll)
+        for block, first in zip(probabilities, self._labelled.starts, strict=True):
             for start, stop, column, _ in decode([block], rules):
-                roll[first + start : first + (stop or 0), column] = True
-            first += len(block)
-        return roll
+                found[first + start : first + (stop or 0), column] = True
+        wanted, known = self.roll, self._timed
+        if self._tag_share > 0.5:
+            found, wanted, known = self._peaks(found), self._present, self._known_files
+        found &= known
+        lucky = wanted.sum(0) * found.sum(0) / np.maximum(known.sum(0), 1)
+        hits, sizes = (wanted & found).sum(0) - lucky, wanted.sum(0) + found.sum(0)
+        return np.asarray(2 * np.r_[hits, hits.sum()] / np.maximum(np.r_[sizes, sizes.sum()], 1))
 
     def needed_bands(self, predict: Predict, rules: list[Rule]) -> tuple[int, dict[str, int]]:
         """How many of the lowest bands the model needs, and each class that it detects well.
@@ -99,12 +97,8 @@ class Validation:
         its classes.
         """
 
-        def scores(bands: int) -> np.ndarray:
-            found = self.detections(self.predict(predict, bands), rules)
-            # A deaf network guesses, and guessing scores well on a common class.
-            lucky = self.roll.sum(0) * found.mean(0)
-            hits, sizes = (self.roll & found).sum(0) - lucky, self.roll.sum(0) + found.sum(0)
-            return 2 * np.append(hits, hits.sum()) / np.maximum(np.append(sizes, sizes.sum()), 1)
+        def scores(bands: int) -> Array:
+            return self._f1_above_chance(self.predict(predict, bands), rules)
 
         total = self.front_end.mel_bands
         full, step = scores(total), total // 16 + 1
@@ -118,3 +112,21 @@ class Validation:
         by_class = {name: int(needed[i]) for i, name in enumerate(self.classes) if full[i] > 0.35}
         quarter = np.quantile([*by_class.values()] or [0], 0.75, method="higher")
         return int(max(needed[-1], quarter)), by_class
+
+
+def require_examples(labelled: Labelled, features: Features) -> None:
+    """Refuse validation audio that holds none of the classes."""
+    if not labelled.files.present[:, : len(labelled.classes)].any():
+        raise DataError(
+            f"{features.folder}: the val split has no events or tags of the model's classes; "
+            "name recordings that have some as val in the splits file, and extract again"
+        )
+
+
+def _f1(probabilities: Array, wanted: Array, threshold: float | None) -> float:
+    if threshold is not None:
+        found = probabilities >= threshold
+        return float(2 * (wanted & found).sum() / max(wanted.sum() + found.sum(), 1))
+    bins = (probabilities * 100).astype(np.uint8)
+    given, hits = (np.bincount(b, minlength=101)[::-1].cumsum() for b in (bins, bins[wanted]))
+    return float((2 * hits / np.maximum(given + wanted.sum(), 1))[:-5].max())

@@ -120,6 +120,14 @@ def positions(sizes: Array) -> tuple[Array, Array]:
     return part, np.arange(len(part)) - (np.cumsum(sizes) - sizes)[part]
 
 
+def padding(frames: Array, margin: int) -> tuple[Array, Array]:
+    """For items of these lengths laid end to end: indices that repeat each one's first and last
+    frame `margin` more times, and which of those indices are not repeats."""
+    item, position = positions(frames + 2 * margin * (frames > 0))
+    frame = np.clip(position - margin, 0, frames[item] - 1)
+    return (np.cumsum(frames) - frames)[item] + frame, frame == position - margin
+
+
 def fill(ranges: Array, length: int) -> Array:
     """Booleans that are true inside ordered, disjoint ranges [ranges, 2]."""
     runs = np.diff(ranges.ravel(), prepend=0, append=length)

@@ -60,6 +60,9 @@ Row = list[str]
 
 def format_scores(scores: Mapping[str, Any]) -> str:
     """The result of `score` as tables: headlines, notes, classes, contexts and polyphony."""
+    background = _background(scores["background"]) if scores.get("background") else ""
+    if background and not scores["recordings"]:
+        return background
     timed = scores["scored_by"] != "clip"
     extra = {key: name for key, name in FROM_PROBABILITIES.items() if scores[key] is not None}
     rows = [["Score", "Value", "95% interval" * bool(scores["intervals"]), "All silent" * timed]]
@@ -73,8 +76,7 @@ def format_scores(scores: Mapping[str, Any]) -> str:
         parts.append(_class_table(scores["classes"], columns))
     columns = (_DETECTION_COLUMNS if timed else {}) | _FILE_COLUMNS
     parts.append(_class_table(scores["classes"], columns))
-    if background := scores.get("background"):
-        parts.append(_background(background))
+    parts.append(background)
     if timed and scores["contexts"]:
         header = ["Context", *(HEADLINES[key] for key in THESIS_KEYS)]
         mean = _rows({"Mean over contexts": scores["context_mean"]}, THESIS_KEYS)

@@ -24,7 +24,7 @@ def scores(
     detector: Detector, predictions: Sequence[Prediction], options: ScoreOptions
 ) -> dict[str, Any]:
     """Scores, worded as `sed-tf evaluate` prints them."""
-    found = score_predictions(detector.model, list(predictions), options)
+    found = score_predictions(detector, predictions, options)
     items, classes = [item.scored for item in predictions], detector.classes
     curves = precision_recall_curves(items, classes, detector.hop_seconds, _CURVE_POINTS)
     columns = CLASS_COLUMNS | {"average_precision": "AP"}

@@ -4,8 +4,8 @@ import dataclasses
 import logging
 
 from sed_tf.datasets.features import Features
-from sed_tf.evaluation import tuning
-from sed_tf.evaluation.validation import Validation, micro_f1
+from sed_tf.evaluation import summary, tuning
+from sed_tf.evaluation.validation import Validation
 from sed_tf.inference import onnx_network
 from sed_tf.models.model import Model
 from sed_tf.parallel.workers import cores
@@ -19,15 +19,15 @@ def calibrate(model: Model, features: Features, validation: Validation) -> Model
     predict = onnx_network.predictor(model.graph(), cores())
     probabilities, rules = validation.predict(predict), model.rules[: len(validation.classes)]
     if model.recipe.training.tune:
-        rules = tuning.choose_rules(model, validation, probabilities)
-    f1 = micro_f1(validation.roll, validation.detections(probabilities, rules))
-    log.info("Kept step %d, with a validation F1 of %.3f.", model.summary["best_step"], f1)
+        rules = tuning.choose_rules(model, validation.segments, probabilities)
+    scores = summary.validation_summary(model, validation.segments, probabilities, rules)
+    log.info("Kept step %d, with %s", model.summary["best_step"], summary.describe(scores))
     sample = Validation(features, features.classes, model.recipe.windows, _BAND_SEARCH_FRAMES)
-    min_bands, class_bands = sample.needed_bands(predict, rules) if f1 else (1, {})
+    min_bands, class_bands = sample.needed_bands(predict, rules) if scores["val_f1"] else (1, {})
     return dataclasses.replace(
         model,
         rules=rules + model.rules[len(rules) :],
         min_bands=max(min_bands, model.min_bands),
         class_bands=class_bands | model.class_bands,
-        summary=model.summary | {"val_f1": f1},
+        summary=model.summary | scores | {"examples": summary.count_examples(features)},
     )

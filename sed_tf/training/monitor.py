@@ -130,8 +130,7 @@ class Monitor(keras.callbacks.Callback):
         if not np.isfinite(loss):
             raise TrainingError("training diverged; lower the learning rate, or train in float32")
         probabilities = np.concatenate(self._validation.predict(trainee.predict))
-        roll = self._validation.roll
-        batch = roll, probabilities, np.ones_like(roll)
+        batch = self._validation.roll, probabilities, self._validation.known
         val_loss = float(learner.loss_function(*(ops.cast(a[None], "float32") for a in batch)))
         f1 = self._validation.best_f1(probabilities, None if settings.tune else 0.5)
         if f1 >= progress.best_f1:

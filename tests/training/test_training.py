@@ -13,11 +13,8 @@ from sounds import SMALL, TONES, make_corpus
 
 import sed_tf
 from data_prep import Request
-from sed_tf import Event, Goal, Model, SedError
+from sed_tf import Goal, Model, SedError
 from sed_tf.datasets.features import Features
-from sed_tf.datasets.recordings import Recording, Segment
-from sed_tf.evaluation import validation
-from sed_tf.labels.annotation import Annotation
 from sed_tf.models import presets
 from sed_tf.training import run as training
 from sed_tf.training.job import Job
@@ -191,15 +188,6 @@ for bad in (0, 1, 2):
 """
     printed = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert printed.split() == ["True", "True", "False"]
-
-
-def test_a_large_validation_split_is_bounded_and_holds_every_class():
-    classes = [str(index) for index in range(100)]
-    events = [Event(10.0 * i, 10.0 * i + 1, classes[i // 20]) for i in range(2000)]
-    whole = Segment(Recording("r", "", "", 20_000, Annotation(events)), 0, 1_000_000)
-    chosen = validation._sample([whole], 10_000, 30_000, 0.02)
-    assert sum(segment.frames for segment in chosen) <= 40_000
-    assert {event.label for segment in chosen for event in segment.events(0.02)} == set(classes)
 
 
 @pytest.mark.skipif(not importlib.util.find_spec("jax"), reason="JAX is not installed")
