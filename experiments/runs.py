@@ -7,20 +7,24 @@ import statistics
 from pathlib import Path
 from typing import Any
 
-from data_prep.crossval import SCORES, SUMMARY
-from sed_tf import SedError, evaluate
+from sed_tf import SettingError, evaluate
 from sed_tf.datasets.features import Features
 from sed_tf.models.model import HISTORY, Model
+from sed_tf.training.crossval import SCORES, SUMMARY
 
 
 @dataclasses.dataclass(frozen=True)
 class Run:
-    """`folds` holds test scores. `model` and `features` are those of the first fold."""
+    """`folds` holds test scores. `model` and `features` are those of the first fold.
+
+    `tested` names each fold's test recordings.
+    """
 
     name: str
     folds: list[dict[str, Any]]
     model: Model
     features: Features
+    tested: list[list[str]]
 
     @classmethod
     def load(cls, argument: str, features: str | None) -> "Run":
@@ -32,22 +36,25 @@ class Run:
             numbers = summary["folds_done"]
             folds = [json.loads((folder / f"fold{n}" / SCORES).read_bytes()) for n in numbers]
             model = Model.load(folder / "fold1" / folds[0]["model"])
-            corpus = Features.load(features or summary["features"])
+            corpus = Features.load(features or folds[0].get("features", summary["features"]))
             tested = [r for r in corpus.recordings if folds[0]["splits"].get(r.name) == ["test"]]
             recordings = [dataclasses.replace(r, parts={"test": r.spans}) for r in tested]
             corpus = dataclasses.replace(corpus, recordings=recordings)
+            splits = [fold["splits"] for fold in folds]
         else:
             model = Model.load(folder)
             if not features:
-                raise SedError(f"{folder}: a single model needs --features to be scored on")
+                raise SettingError(f"{folder}: a single model needs --features to be scored on")
             corpus = Features.load(features)
             folds = [evaluate(folder, corpus)]
+            splits = [{recording.name: recording.parts for recording in corpus.recordings}]
         title = model.recipe.name.removeprefix("thesis_").replace("_", "+")
         return cls(
             name or (title.upper() if "thesis" in model.recipe.name else title),
             folds,
             model,
             corpus,
+            sorted(sorted(name for name in fold if "test" in fold[name]) for fold in splits),
         )
 
     def mean(self, *keys: str) -> float | None:

@@ -11,12 +11,11 @@ from pathlib import Path
 
 from experiments import figures
 from experiments.runs import Run
-from sed_tf import cli
+from sed_tf import cli, storage
 from sed_tf.cli import options
-from sed_tf.errors import SedError
+from sed_tf.errors import DataError, SettingError
 from sed_tf.labels.tables import FORMULA
 from sed_tf.metrics import error_reduction
-from sed_tf.storage import folders
 
 FLAGS = options.Flags()
 _OUT = FLAGS.string("out", None, "The folder to write into.")
@@ -52,7 +51,7 @@ def write(path: Path, table: Table) -> None:
     def plain(cell: str | float | None) -> str:
         return cell if isinstance(cell, str) else "" if cell is None else f"{100 * cell:.1f}"
 
-    with folders.replacing(path.with_suffix(".csv")) as file:
+    with storage.replacing(path.with_suffix(".csv")) as file:
         csv.writer(file, lineterminator="\n").writerows(
             ["'" + c if isinstance(c, str) and FORMULA.match(c) else plain(c) for c in row]
             for row in table
@@ -62,16 +61,21 @@ def write(path: Path, table: Table) -> None:
         "| " + " | ".join(plain(cell).translate(escapes) for cell in row) + " |" for row in table
     ]
     lines.insert(1, "|---" * len(table[0]) + "|")
-    with folders.replacing(path.with_suffix(".md")) as file:
+    with storage.replacing(path.with_suffix(".md")) as file:
         file.write("\n".join(lines) + "\n")
 
 
 def main(arguments: list[str]) -> None:
     if not arguments:
-        raise SedError("name at least one model or cross-validation folder")
+        raise SettingError("name at least one model or cross-validation folder")
     out = Path(FLAGS.required(_OUT))
-    with folders.claim(out, "tables"):
+    with storage.claim(out, "tables"):
         runs = [Run.load(argument, _FEATURES.value) for argument in arguments]
+        if other := next((run for run in runs if run.tested != runs[0].tested), None):
+            raise DataError(
+                f"{runs[0].name} and {other.name} were not tested on the same folds, so their "
+                "scores cannot be compared; run both with the same features and fold flags"
+            )
         write(out / "table_5_3", overall(runs, ["f1_avg_frame", "f1_1sec"], "context_mean"))
         write(out / "table_5_4", by_context(runs))
         write(out / "table_5_5", overall(runs, [*_SCORES]))

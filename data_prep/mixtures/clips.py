@@ -1,6 +1,6 @@
 """Isolated sounds for mixing: their classes, sources, active stretches and splits.
 
-Clips cut from one source recording, or with identical samples, form a group that stays in one
+Clips cut from one source recording, or that hold the same sound, form a group that stays in one
 split. Without a table, ESC-50's and UrbanSound8K's file names still reveal the source.
 """
 
@@ -8,17 +8,20 @@ import dataclasses
 import logging
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
-from data_prep.splits import linked
+from sed_tf import spans
 from sed_tf.audio import find_audio
+from sed_tf.datasets.groups import linked
 from sed_tf.datasets.recordings import SPLITS
-from sed_tf.errors import SedError
+from sed_tf.errors import LabelError
+from sed_tf.labels import headings
 from sed_tf.labels.names import NameIndex, listed
-from sed_tf.labels.tables import FILE_HEADINGS, read_table
+from sed_tf.labels.tables import read_table
 
 log = logging.getLogger(__name__)
 HOP_SECONDS = 0.025
@@ -49,7 +52,7 @@ def find_clips(place: Path) -> list[Clip]:
             return _from_table(table)
     files = find_audio(place)
     if loose := [name for name in files if "/" not in name]:
-        raise SedError(
+        raise LabelError(
             f"{place}: clips lie outside any class folder ({listed(loose, 3)}); put each in a "
             "folder named after its class, or give --clips a table of filename and event_label"
         )
@@ -60,16 +63,16 @@ def _from_table(table: Path) -> list[Clip]:
     rows = read_table(
         table,
         {
-            "filename": ("slice_file_name", *FILE_HEADINGS),
+            "filename": ("slice_file_name", *headings.FILES),
             "event_label": ("category", "class", "label"),
         },
         {"source": ("src_file", "fsID", "group"), "split": ()},
     )
     for line, row in rows:
         if not (row["filename"] and row["event_label"]):
-            raise SedError(f"{table}, line {line}: the file name or class is missing; give both")
+            raise LabelError(f"{table}, line {line}: the file name or class is missing; give both")
         if row["split"].lower() not in ("", *SPLITS):
-            raise SedError(
+            raise LabelError(
                 f"{table}, line {line}: {row['split']!r} is not a split; write train, val or test"
             )
     folder = table.absolute().parent
@@ -85,8 +88,8 @@ def _from_table(table: Path) -> list[Clip]:
 
 
 def activity(
-    samples: np.ndarray, sample_rate: int, threshold: float, min_gap_seconds: float = 0
-) -> tuple[np.ndarray, float]:
+    samples: NDArray[np.float32], sample_rate: int, threshold: float, min_gap_seconds: float = 0
+) -> tuple[NDArray[np.float64], float]:
     """Active stretches in seconds [stretches, 2], and their RMS.
 
     A 25 ms step is active if the 50 ms frame around it has more than `threshold` times the clip's
@@ -102,30 +105,32 @@ def activity(
     active = energy > threshold * so_far[-1] / len(samples)
     if not active.any():
         return np.zeros((0, 2)), 0.0
-    edges = np.flatnonzero(np.diff(active, prepend=False, append=False))
-    pauses = edges[1:-1].reshape(-1, 2)
-    kept = pauses[(pauses[:, 1] - pauses[:, 0]) * HOP_SECONDS > min_gap_seconds - 1e-9]
-    times = np.r_[edges[0], kept.ravel(), edges[-1]].reshape(-1, 2) * HOP_SECONDS
+    edges = np.flatnonzero(np.diff(active, prepend=False, append=False)).reshape(-1, 2)
+    times = spans.merge(edges, min_gap_seconds / HOP_SECONDS - 1e-6)[0] * HOP_SECONDS
     return times.clip(max=len(samples) / sample_rate), float(np.sqrt(energy[active].mean()))
 
 
 def assign_splits(
     clips: Sequence[Clip],
-    hashes: Mapping[Path, str],
+    copies: Mapping[Path, Sequence[Hashable]],
     shares: Mapping[str, float],
     random: np.random.Generator,
 ) -> list[Clip]:
-    """The clips with their splits. Given ones stay; the rest spread each class by `shares`."""
-    groups = linked(clips, lambda clip: (hashes[clip.path], clip.source))
+    """The clips with their splits. Given ones stay; the rest spread each class by `shares`.
+
+    `copies` has links that each file shares with those that hold the same sound.
+    """
+    groups = linked(clips, ([*copies[c.path], c.source or c.path] for c in clips))
     groups = [groups[index] for index in random.permutation(len(groups))]
     sizes = Counter(clip.label for clip in clips)
     # Given splits come first, then rare classes, which have the least room for chance.
     groups.sort(key=lambda g: (not any(c.split for c in g), min(sizes[c.label] for c in g)))
     counts: Counter[tuple[str, str]] = Counter()
     assigned, moved = [], []
+    order = sorted(shares, key=lambda split: {"test": 1, "val": 2}.get(split, 0))
     for group in groups:
         label = min((clip.label for clip in group), key=sizes.__getitem__)
-        fill = {s: counts[label, s] / shares[s] for s in ("train", "test", "val") if s in shares}
+        fill = {s: counts[label, s] / shares[s] for s in order}
         given = [split for split in SPLITS if any(clip.split == split for clip in group)]
         split = given[0] if given else min(fill, key=fill.__getitem__)
         moved += [clip.path.name for clip in group if clip.split not in ("", split)]

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from sed_tf.errors import SedError
+from sed_tf.errors import SettingError
 from sed_tf.settings import Settings, setting
 
 
@@ -17,7 +17,9 @@ class MixSettings(Settings):
     min_level_db: float = setting(-36.0, "Lowest level of a clip's active part.", low=-90, high=0)
     max_level_db: float = setting(-24.0, "Highest level of a clip's active part.", low=-90, high=0)
     backgrounds: str = setting("", "Folder of background recordings, a subfolder per context.")
-    background_db: float = setting(-42.0, "Level of the backgrounds.", low=-90, high=0)
+    background_db: float | None = setting(
+        None, "Level of the backgrounds. Default: -42.", low=-90, high=0
+    )
     noise_db: float | None = setting(None, "Add noise at this level, such as -45.", low=-90, high=0)
     activity_threshold: float = setting(
         0.15, "A frame is active above this share of its clip's mean energy.", low=0, high=1
@@ -25,6 +27,12 @@ class MixSettings(Settings):
     min_gap_seconds: float = setting(0.0, "Shorter pauses in a clip count as active.", low=0)
     val_share: float = setting(0.2, "Share of clips and mixtures for validation.", low=0, high=1)
     test_share: float = setting(0.2, "Share of clips and mixtures for testing.", low=0, high=1)
+    train_groups: int = setting(
+        1,
+        "Groups of training mixtures that share no clip. With 3, crossval can make five folds.",
+        low=1,
+        high=100,
+    )
     sample_rate: int | None = setting(
         None,
         "Sample rate of the mixtures; the clips' commonest if not given.",
@@ -36,9 +44,17 @@ class MixSettings(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.min_level_db > self.max_level_db:
-            raise SedError("--min_level_db is above --max_level_db; lower it, or raise the other")
+            raise SettingError(
+                "--min_level_db is above --max_level_db; lower it, or raise the other"
+            )
         if self.val_share + self.test_share >= 1:
-            raise SedError("--val_share and --test_share leave nothing to train on; lower them")
+            raise SettingError("--val_share and --test_share leave nothing to train on; lower them")
+
+        if self.background_db is not None and not self.backgrounds:
+            raise SettingError(
+                f"background_db={self.background_db:g} has no effect without backgrounds; "
+                "give those, or drop it"
+            )
 
     @property
     def shares(self) -> dict[str, float]:
@@ -46,3 +62,10 @@ class MixSettings(Settings):
         train = 1 - self.val_share - self.test_share
         shares = {"train": train, "val": self.val_share, "test": self.test_share}
         return {split: share for split, share in shares.items() if share}
+
+    @property
+    def train_group_shares(self) -> dict[str, float]:
+        """The share of each group of training mixtures."""
+        count = self.train_groups
+        names = [f"train{number}" for number in range(1, count + 1)] if count > 1 else ["train"]
+        return dict.fromkeys(names, self.shares["train"] / count)

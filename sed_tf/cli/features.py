@@ -5,19 +5,31 @@ The front end follows the training audio, unless the preset or a flag sets a val
 """
 
 from data_prep import Request, extract_features
+from sed_tf.audio import ChannelOptions
 from sed_tf.cli import options
 from sed_tf.labels import LabelOptions
 
 FLAGS = options.Flags()
 _AUDIO = FLAGS.string("audio", None, "The folder of recordings.")
-_LABELS = FLAGS.string("labels", None, "A label file or folder, if not beside the audio.")
+_LABELS = FLAGS.repeated(
+    "labels", "A file or folder of events, tags or verdicts, if not beside the audio. May repeat."
+)
+_BACKGROUND = FLAGS.repeated(
+    "background", "A folder of audio that holds none of the classes. May repeat."
+)
+_UNLABELLED = FLAGS.number(
+    "unlabelled_hours",
+    None,
+    "The most unlabelled audio to store for training; 0 leaves it out. Default: 10.",
+    0,
+)
 _SPLITS = FLAGS.string("splits", None, "A table of filename, split, context and group.")
 _OUT = FLAGS.string("out", None, "The folder to write the features into.")
 _PRESET = FLAGS.string("preset", "default", "default, thesis, or any training preset.")
 _LIKE = FLAGS.string("like", None, "A model whose front end to use.")
-_SEED = FLAGS.integer("seed", 0, "Seeds the splits; a new seed deals them anew.", 0)
+_SEED = FLAGS.integer("seed", 0, "Seeds the splits; a new seed makes them anew.", 0)
 _WORKERS = FLAGS.integer("workers", None, "Recordings at a time, if not one a core.", 1)
-FLAGS.define(Request, LabelOptions)
+FLAGS.define(Request, ChannelOptions, LabelOptions)
 FLAGS.define_runner()
 
 
@@ -27,9 +39,12 @@ def main(arguments: list[str]) -> None:
     features = extract_features(
         FLAGS.required(_AUDIO),
         FLAGS.required(_OUT),
-        _LABELS.value,
+        _LABELS.value or None,
         _SPLITS.value,
         _PRESET.value,
+        background=_BACKGROUND.value,
+        unlabelled_hours=_UNLABELLED.value,
+        channel=FLAGS.read(ChannelOptions()).channel,
         like=_LIKE.value,
         front_end=FLAGS.read(Request()),
         label_options=FLAGS.read(LabelOptions()),

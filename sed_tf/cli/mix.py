@@ -4,8 +4,6 @@ Build a labelled corpus of overlapping sounds from isolated clips. It writes aud
 and splits.tsv. Levels are RMS in dB of full scale.
 """
 
-from pathlib import Path
-
 from data_prep.mixtures.settings import MixSettings
 from sed_tf.cli import options
 
@@ -17,7 +15,7 @@ FLAGS.define(MixSettings)
 
 def main(arguments: list[str]) -> None:
     options.no_arguments(arguments)
-    clips, out = Path(FLAGS.required(CLIPS)), Path(FLAGS.required(OUT))
+    clips, out = FLAGS.required(CLIPS), FLAGS.required(OUT)
     settings = FLAGS.read(MixSettings())
     from data_prep.mixtures import mix
 

@@ -101,8 +101,11 @@ def _same_sound(query: Fingerprint, reference: Fingerprint, row: int, offset: in
     around = query[offset + LAG * start :][: LAG * len(theirs)]
     ours, signs = around[::LAG], _lower_signs(theirs)
     wrong = _wrong_share(_lower_signs(ours), signs)
-    # The less sound there is, the better it must agree.
-    if wrong > min(_MOST_WRONG, 0.5 - 2.6 / np.sqrt(1 + np.bitwise_count(signs).sum())):
+    # Clean tones give long runs of equal signs, which many sounds share. So the evidence is where
+    # the signs flip from band to band, and the less there is, the better it must agree.
+    our_flips, flips = ((x ^ x >> 1) & 0x7F7F for x in (_lower_signs(ours), signs))
+    doubt = 2.7 / np.sqrt(1 + np.bitwise_count(flips).sum())
+    if wrong > min(_MOST_WRONG, 0.5 - doubt) or _wrong_share(our_flips, flips) > 0.55 - doubt:
         return False
     # A quarter whose signs disagree was lost to a codec. In the others the levels must agree too.
     kept = _wrong_share(ours[:, SIGNS].T, theirs[:, SIGNS].T) < _MOST_WRONG
@@ -110,10 +113,11 @@ def _same_sound(query: Fingerprint, reference: Fingerprint, row: int, offset: in
     level_error = np.square(a - b).sum(axis=0) / (a * a + b * b + 8).sum(axis=0)
     if (level_error[kept] > _MOST_LEVEL_ERROR).any():
         return False
-    # A machine that repeats itself agrees as well at other alignments, and a copy does not.
+    # A machine that repeats itself agrees about as well at other alignments, and a copy does not.
     half = len(theirs) // 2
     shifts = np.arange(LAG, len(around) - LAG * half)[:, None] + LAG * np.arange(half)
-    return bool((_wrong_share(_lower_signs(around)[shifts], signs[:half]) > wrong + 0.05).all())
+    elsewhere = _wrong_share(_lower_signs(around)[shifts], signs[:half])
+    return bool((elsewhere > max(wrong + 0.05, min(5 * wrong, 0.31))).all())
 
 
 def find_copies(

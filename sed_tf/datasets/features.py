@@ -6,8 +6,9 @@ No TFRecord depends on the splits, so folds share them. docs/storage.md has the 
 import dataclasses
 import functools
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -16,6 +17,13 @@ from numpy.typing import NDArray
 from sed_tf import storage
 from sed_tf.audio.frontend import FrontEnd
 from sed_tf.datasets import manifest, shards
+from sed_tf.datasets.fingerprints import (
+    Fingerprint,
+    fingerprint,
+    read_fingerprints,
+    write_fingerprints,
+)
+from sed_tf.datasets.leases import Lease
 from sed_tf.datasets.recordings import (
     SPLITS,
     Parts,
@@ -27,73 +35,108 @@ from sed_tf.datasets.recordings import (
 )
 from sed_tf.datasets.shards import SHARD_FRAMES
 from sed_tf.errors import DataError, SettingError
-from sed_tf.storage import folders
 
-MANIFEST, FILTERBANK, LABELS = "manifest.json", "filterbank.npy", "labels"
+MANIFEST, FILTERBANK = "manifest.json", "filterbank.npy"
+LABELS, FINGERPRINTS = "labels", "fingerprints"
 
 
 @dataclasses.dataclass(frozen=True)
 class Features:
-    """A folder of features.
+    """A folder of features. Its files are kept while this object lasts, even if it is rewritten.
 
     Attributes:
-        dealt: Each name's hash and parts, which are kept even after the file has gone.
+        split_history: Each name's content hash and parts, kept even after its file has gone.
+        front_end_request: The values that the user set; the rest were left to the preset and the
+            training audio. None if the front end is a model's, and in format 1.
+        renamed: The new name of each class that a label map changed, or "" if it was dropped.
         labels_file: The label TFRecords, from `folder`. Where it is empty, as in format 1, the
             records are made from the recordings' annotations.
+        fingerprints_file: Likewise the fingerprints, which are otherwise made from the log-mels.
     """
 
     folder: Path
     front_end: FrontEnd
-    classes: list[str]
-    recordings: list[Recording]
-    audio_folder: str
-    split_seed: int
-    dealt: dict[str, tuple[str, Parts]]
+    classes: list[str] = dataclasses.field(default_factory=list)
+    recordings: list[Recording] = dataclasses.field(default_factory=list, repr=False)
+    audio_folder: str = ""
+    split_seed: int = 0
+    split_history: dict[str, tuple[str, Parts]] = dataclasses.field(
+        default_factory=dict, repr=False
+    )
+    front_end_request: dict[str, Any] | None = None
+    renamed: dict[str, str] = dataclasses.field(default_factory=dict)
     labels_file: str = ""
+    fingerprints_file: str = ""
+    _filterbank: bytes = dataclasses.field(default=b"", compare=False, repr=False)
+    _lease: Lease | None = dataclasses.field(default=None, compare=False, repr=False)
 
     @classmethod
-    def load(cls, folder: "str | Path | Features") -> "Features":
-        """Open a folder of any format. Features that are already open are returned as they are."""
+    def load(cls, folder: "str | Path | Features", *, lease: bool = True) -> "Features":
+        """Open a folder of any format. Features that are already open are returned as they are.
+
+        Without `lease`, the next extraction into the folder may delete the files.
+        """
         if isinstance(folder, Features):
             return folder
         path = storage.as_path(folder) / MANIFEST
-        with folders.stored(path, "features", manifest.FORMAT_VERSION, "features") as stored:
-            version = stored["format_version"]
-            return cls(
-                path.parent,
-                FrontEnd(**stored["front_end"]),
-                stored["classes"],
-                [manifest.read_recording(entry, version) for entry in stored["recordings"]],
-                stored["audio_folder"],
-                stored["split_seed"],
-                {n: (sound, manifest.read_parts(p)) for n, (sound, p) in stored["dealt"].items()},
-                stored.get("labels_file", ""),
-            )
+        held = Lease(path.parent) if lease else None  # Before the manifest can go out of date.
+        with storage.stored(path, "features", manifest.FORMAT_VERSION, "features") as stored:
+            features = cls(path.parent, **manifest.read_fields(stored))
+        return features.leased(held) if lease else features
 
-    def save(self) -> "Features":
-        """Write the label TFRecords and then the manifest, and return the features as stored."""
-        records = list(self._encode_labels())
-        labels_file = f"{LABELS}/{xxhash.xxh3_128_hexdigest(b''.join(records))}.tfrecord"
-        shards.write_records(self.folder / labels_file, records)
-        stored = {
-            "format_version": manifest.FORMAT_VERSION,
+    def leased(self, lease: Lease | None = None) -> "Features":
+        """These features, safe from a later extraction into their folder."""
+        try:
+            filterbank = (self.folder / FILTERBANK).read_bytes()
+        except OSError:
+            raise shards.damaged(self.folder / FILTERBANK) from None
+        return dataclasses.replace(self, _filterbank=filterbank, _lease=lease or Lease(self.folder))
+
+    def save(self, fingerprints: Mapping[str, Fingerprint]) -> "Features":
+        """Write the labels, the fingerprints (given by name) and last the manifest.
+
+        Returns the features as stored. Files are named by their content, so none that a reader
+        has been promised is replaced.
+        """
+        records, keys = list(self._encode_labels()), [r.key for r in self.recordings]
+        labels_digest = xxhash.xxh3_128_hexdigest(b"".join(records))
+        features = dataclasses.replace(
+            self,
+            labels_file=f"{LABELS}/{labels_digest}.tfrecord",
+            fingerprints_file=f"{FINGERPRINTS}/{storage.digest(keys)}.npz",
+        )
+        shards.write_records(self.folder / features.labels_file, records)
+        by_key = {recording.key: fingerprints[recording.name] for recording in self.recordings}
+        write_fingerprints(self.folder / features.fingerprints_file, by_key)
+        names = [f.name for f in dataclasses.fields(self) if f.compare and f.name != "folder"]
+        stored = {name: getattr(features, name) for name in names} | {
             "front_end": vars(self.front_end),
-            "classes": self.classes,
-            "audio_folder": self.audio_folder,
-            "split_seed": self.split_seed,
-            "dealt": self.dealt,
-            "labels_file": labels_file,
             "recordings": [manifest.recording_entry(recording) for recording in self.recordings],
         }
-        folders.write_json(self.folder / MANIFEST, stored, indent=None)
-        return dataclasses.replace(self, labels_file=labels_file)
+        stored = {"format_version": manifest.FORMAT_VERSION, **stored}
+        storage.write_json(self.folder / MANIFEST, stored, indent=None)
+        return features
 
     def filterbank(self) -> NDArray[np.float32]:
         """The mel filters [bins, bands]."""
         try:
-            return np.asarray(np.load(io.BytesIO((self.folder / FILTERBANK).read_bytes())))
-        except (OSError, ValueError, EOFError):
+            return np.asarray(np.load(io.BytesIO(self._filterbank)))
+        except (ValueError, EOFError):
             raise shards.damaged(self.folder / FILTERBANK) from None
+
+    @property
+    def front_end_measured(self) -> bool:
+        """Whether the hop or the frequency range was chosen from the training audio."""
+        asked = self.front_end_request
+        if asked is None or self.front_end.preset == "thesis":
+            return False
+        return not (asked.keys() & {"hop_ms", "frame_ms"} and asked.keys() >= {"min_hz", "max_hz"})
+
+    def audio_path(self, recording: Recording) -> Path:
+        """Where a recording's audio file was when it was extracted."""
+        if recording.background:
+            return storage.as_path(recording.file)
+        return storage.as_path(self.audio_folder) / recording.file_name
 
     def segments(self, split: str) -> list[Segment]:
         """The audio in a split of which anything is known. There must be some."""
@@ -122,7 +165,7 @@ class Features:
             for r in self.recordings
             if r.parts.keys() & splits
         ]
-        return folders.digest(vars(self.front_end), self.classes, held)
+        return storage.digest(vars(self.front_end), self.classes, held)
 
     def blocks(
         self, recording: Recording, start: int = 0, stop: int | None = None
@@ -135,6 +178,22 @@ class Features:
             frames = min(recording.frames - first, SHARD_FRAMES)
             log_mel = shards.read_shard(path, frames, self.front_end.mel_bands)
             yield log_mel[max(start - first, 0) : stop - first]
+
+    def fingerprints(
+        self, recordings: Iterable[Recording], known: Mapping[str, Fingerprint] | None = None
+    ) -> dict[str, Fingerprint]:
+        """Each recording's fingerprint, by name. `known`, by key, replaces the stored ones."""
+        known = self.stored_fingerprints if known is None else known
+        return {
+            r.name: known[r.key] if r.key in known else fingerprint(self.blocks(r), self.front_end)
+            for r in recordings
+        }
+
+    @functools.cached_property
+    def stored_fingerprints(self) -> dict[str, Fingerprint]:
+        """The fingerprints that are on disk, by key."""
+        stored = self.fingerprints_file
+        return read_fingerprints(self.folder / stored) if stored else {}
 
     def label_records(self, shard_names: Iterable[str]) -> list[bytes]:
         """The serialised label record of each of these shards."""

@@ -24,7 +24,7 @@ class Levels(NamedTuple):
 
 
 def measure(features: Features, segments: Sequence[Segment]) -> Levels:
-    """Digital silence is left out of the means and deviations."""
+    """The levels of some training segments. Digital silence is left out of the statistics."""
     front_end, by_class = features.front_end, collections.defaultdict(list)
     count = total = squares = np.zeros(front_end.mel_bands)
     for segment in segments:
@@ -39,8 +39,14 @@ def measure(features: Features, segments: Sequence[Segment]) -> Levels:
         ranges = frame_ranges([event[:2] for event in events], front_end.hop_seconds)
         for event, (first, stop) in zip(events, ranges, strict=True):
             by_class[event.label].append(track[min(first, len(track) - 1) : stop].mean())
+        for tag in segment.recording.annotation.tags:
+            (first, stop), *_ = frame_ranges([tag[:2]], front_end.hop_seconds) - segment.start
+            # Its sound is at least as loud as most of the tag.
+            if len(inside := track[max(first, 0) : max(stop, 0)]):
+                by_class[tag.label or ""].append(np.median(inside))
     means = np.where(count, total / np.maximum(count, 1), front_end.silence)
     deviations = np.sqrt(np.maximum(squares / np.maximum(count, 1) - means**2, 0.01))
-    faint = min(float(np.quantile(own, _FAINT_SHARE, method="lower")) for own in by_class.values())
+    faints = [float(np.quantile(own, _FAINT_SHARE, method="lower")) for own in by_class.values()]
+    faint = min(faints, default=front_end.silence)
     level = max(faint - _GATE_MARGIN, audible(front_end.silence))
     return Levels(means.tolist(), deviations.tolist(), level)

@@ -1,9 +1,10 @@
-"""Recordings as the manifest's JSON holds them, in every format."""
+"""The JSON of the features' manifest, in every format."""
 
 import dataclasses
 from typing import Any
 
 from sed_tf import spans
+from sed_tf.audio.frontend import FrontEnd
 from sed_tf.datasets.recordings import Parts, Recording
 from sed_tf.events import Event
 from sed_tf.labels.annotation import Annotation, Stretch
@@ -20,19 +21,12 @@ def recording_entry(recording: Recording) -> dict[str, Any]:
     return {name: getattr(recording, name) for name in _FIELDS} | {"annotation": known}
 
 
-def read_parts(entry: dict[str, list[list[float]]]) -> Parts:
+def _read_parts(entry: dict[str, list[list[float]]]) -> Parts:
     return {split: [(start, end) for start, end in times] for split, times in entry.items()}
 
 
-def read_recording(entry: dict[str, Any], version: int) -> Recording:
-    """The recording of a manifest's entry."""
-    entry = dict(entry, parts=read_parts(entry["parts"]))
-    if version == 1:
-        # Its spans were checked for every class, and no other audio was used.
-        checked = [(start, end) for start, end in entry.pop("spans")]
-        entry["annotation"] = {"events": entry.pop("events"), "checked": checked}
-        entry["parts"] = {s: spans.intersection(own, checked) for s, own in entry["parts"].items()}
-    known = entry.pop("annotation")
+def _read_recording(entry: dict[str, Any]) -> Recording:
+    known = entry["annotation"]
     annotation = Annotation(
         events=[Event(*event) for event in known.get("events", ())],
         checked=[Stretch(*stretch) for stretch in known.get("checked", ())],
@@ -40,4 +34,34 @@ def read_recording(entry: dict[str, Any], version: int) -> Recording:
         tags=[Stretch(*stretch) for stretch in known.get("tags", ())],
         tagged=[(start, end) for start, end in known.get("tagged", ())],
     )
-    return Recording(annotation=annotation, **entry)
+    converted: dict[str, Any] = {
+        "annotation": annotation,
+        "parts": _read_parts(entry["parts"]),
+        "excerpt": tuple(entry.get("excerpt") or ()) or None,
+        "bands": {name: tuple(band) for name, band in entry.get("bands", {}).items()},
+    }
+    return Recording(**entry | converted)
+
+
+def _from_format_1(stored: dict[str, Any]) -> None:
+    history = stored["split_history"] = stored.pop("dealt")
+    for entry in stored["recordings"]:
+        # It remembered a recording by a hash of its opening alone.
+        history[entry["name"]] = entry["content_hash"], entry["parts"]
+        # Its spans were checked for every class, and no other audio was used.
+        checked = [(start, end) for start, end in entry.pop("spans")]
+        entry["annotation"] = {"events": entry.pop("events"), "checked": checked}
+        parts = _read_parts(entry["parts"])
+        entry["parts"] = {split: spans.intersection(own, checked) for split, own in parts.items()}
+
+
+def read_fields(stored: dict[str, Any]) -> dict[str, Any]:
+    """The fields of `Features`, from a manifest of any format."""
+    if stored.pop("format_version") == 1:
+        _from_format_1(stored)
+    history = stored["split_history"].items()
+    return stored | {
+        "front_end": FrontEnd(**stored["front_end"]),
+        "recordings": [_read_recording(entry) for entry in stored["recordings"]],
+        "split_history": {name: (sound, _read_parts(parts)) for name, (sound, parts) in history},
+    }

@@ -1,5 +1,6 @@
 """A stored recording, and its segments: runs of frames that lie in one split."""
 
+import collections
 import dataclasses
 import functools
 from collections.abc import Iterable, Sequence
@@ -8,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sed_tf import audio
 from sed_tf import spans as span_sets
 from sed_tf.datasets.frame_labels import FrameLabels, covered_frames
 from sed_tf.events import Event, Timeline, to_roll, whole_frames, within
@@ -32,6 +34,9 @@ class Recording:
         key: Names the shards. It depends on the audio and the front end, never on the labels.
         channel: The one channel that was read, from 1, if not all of them.
         background: Whether it was given as audio that holds none of the classes.
+        file: Its audio file, from the audio folder, where its name does not give that.
+        excerpt: Its stretch of that file, if it is a sample of long unlabelled audio.
+        bands: The frequency bounds in hertz that its labels give, by class.
     """
 
     name: str
@@ -47,6 +52,20 @@ class Recording:
     shard_bytes: list[int] = dataclasses.field(default_factory=list)
     channel: int | None = None
     background: bool = False
+    file: str = ""
+    excerpt: Span | None = None
+    bands: dict[str, Span] = dataclasses.field(default_factory=dict)
+
+    @property
+    def file_name(self) -> str:
+        """Its audio file, from the audio folder. Background audio has a full path."""
+        return self.file or audio.file_name(self.name)
+
+    @functools.cached_property
+    def examples(self) -> collections.Counter[str]:
+        """How many events and tags each class has."""
+        tags = (tag.label for tag in self.annotation.tags if tag.label)
+        return collections.Counter([*(event.label for event in self.events), *tags])
 
     @functools.cached_property
     def events(self) -> list[Event]:

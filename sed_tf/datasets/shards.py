@@ -16,8 +16,8 @@ import google_crc32c
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from sed_tf import storage
 from sed_tf.errors import StorageError
-from sed_tf.storage import folders
 
 SHARDS = "shards"
 CHUNK_FRAMES = 1024
@@ -58,7 +58,7 @@ def example(features: Mapping[str, bytes]) -> bytes:
 def write_records(path: Path, records: Iterable[bytes]) -> int:
     """Write a TFRecord file, and return its size in bytes."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with folders.replacing(path, "wb") as file:
+    with storage.replacing(path, "wb") as file:
         for record in records:
             length = struct.pack("<Q", len(record))
             file.writelines([length, _checksum(length), record, _checksum(record)])

@@ -1,6 +1,6 @@
-import dataclasses
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,15 +8,13 @@ import soundfile
 from helpers import refused, sed_tf
 from sounds import make_corpus, random_events, render
 
-from data_prep import Request, splits
-from sed_tf import Event, LabelOptions, SedError
+from data_prep import Request, extract_features
+from sed_tf import Event, LabelOptions, SedError, SettingError
 from sed_tf.datasets import levels
 from sed_tf.datasets.features import Features
-from sed_tf.datasets.recordings import SPLITS, Recording
 from sed_tf.datasets.shards import shard_name
 from sed_tf.datasets.stats import corpus_stats, format_stats
 from sed_tf.events import to_roll
-from sed_tf.labels.annotation import Annotation, Stretch
 from sed_tf.storage import folders
 from sed_tf.training.data.records import read_pool, targets_and_weights
 
@@ -54,31 +52,38 @@ def test_one_recording_is_split_by_time_with_gaps(tmp_path):
 
 
 def test_splits_are_seeded_spread_and_kept_when_recordings_are_added(tmp_path):
-    corpus = make_corpus(tmp_path, 10, seconds=3)
+    corpus = make_corpus(tmp_path, 10)
     first = split_of(corpus.extract())
     assert sorted(first.values()) == ["test"] * 2 + ["train"] * 6 + ["val"] * 2
     assert split_of(corpus.extract(out=tmp_path / "again")) == first
     assert split_of(corpus.extract(out=tmp_path / "other", seed=1)) != first
     for index in range(5):
-        events = random_events(50 + index, 3)
-        corpus.add(f"a{index}.wav", events, render(events, 3, 8000, seed=50 + index), 8000)
-    assert split_of(corpus.extract()).items() >= first.items()
+        events = random_events(50 + index, 8)
+        corpus.add(f"a{index}.wav", events, render(events, 8, 8000, seed=50 + index), 8000)
+    for out in (corpus.features, tmp_path / "new"):
+        assert split_of(corpus.extract(out=out)).items() >= first.items()
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_a_class_in_three_recordings_reaches_every_split(seed):
-    recordings = [
-        recording(str(i), 9, events=[Event(0, 1, "common"), Event(0, 1, f"c{i // 3}")])
-        for i in range(12)
-    ] + [recording(str(i), 9, events=()) for i in range(12, 60)]
-    assigned = splits.assign(recordings, {}, {}, seed)
-    for first in range(0, 12, 3):
-        assert {split for r in assigned[first : first + 3] for split in r.parts} == {*SPLITS}
-    assert 33 <= sum("train" in r.parts for r in assigned) <= 39
+def test_copies_join_their_original_and_move_nothing(tmp_path):
+    corpus = make_corpus(tmp_path, 10)
+    first = split_of(corpus.extract())
+    for index, name in enumerate(first):
+        wave = soundfile.read(corpus.audio / name)[0]
+        corpus.add(f"copy{9 - index}.{'mp3' if index % 2 else 'wav'}", [], 2 * wave[99:], 8000)
+    for out in (corpus.features, tmp_path / "new"):
+        found = [*split_of(corpus.extract(out=out)).values()]
+        assert found[:10][::-1] == found[10:] == [*first.values()]
+
+
+def test_a_copy_of_a_recording_that_is_split_by_time_is_left_out(tmp_path):
+    corpus = make_corpus(tmp_path, 1, seconds=60)
+    wave = soundfile.read(corpus.audio / "r00.wav")[0]
+    corpus.add("r00.mp3", corpus.table["r00.wav"], wave, 8000)
+    assert split_of(corpus.extract()) == {"r00.mp3": "", "r00.wav": "train+val+test"}
 
 
 def test_copies_and_groups_stay_in_one_split(tmp_path):
-    corpus = make_corpus(tmp_path, 8, seconds=3)
+    corpus = make_corpus(tmp_path, 8)
     wave = soundfile.read(corpus.audio / "r00.wav", dtype="int16")[0]
     corpus.add("copy.flac", corpus.table["r00.wav"], wave, 8000)
     rows = [
@@ -115,17 +120,13 @@ def test_only_what_is_stale_is_redone(tmp_path, monkeypatch):
     assert len(shard_times(corpus).items() & before.items()) == 3 == len(shard_times(corpus)) - 1
     with monkeypatch.context() as patch:
         patch.setattr("data_prep.shards.extract", None)  # New labels must not need the audio.
+        before = shard_times(corpus)
         corpus.table["r02.wav"] = [Event(1, 2, "new")]
         corpus.save_labels()
         relabelled = corpus.extract(front_end=fixed)
-    assert relabelled.recordings == [
-        dataclasses.replace(fresh, parts=kept.parts)
-        for fresh, kept in zip(
-            corpus.extract(front_end=fixed, out=tmp_path / "fresh").recordings,
-            relabelled.recordings,
-            strict=True,
-        )
-    ]
+    assert shard_times(corpus) == before
+    fresh = corpus.extract(front_end=fixed, out=tmp_path / "fresh")
+    assert "new" in fresh.classes and relabelled.labels_file == fresh.labels_file
     assert corpus.extract(front_end=Request(mel_bands=20)).filterbank().shape[1] == 20
 
 
@@ -133,10 +134,9 @@ def test_a_corrupt_file_costs_only_itself(tmp_path):
     corpus = make_corpus(tmp_path, 5, seconds=3)
     (corpus.audio / "r01.wav").write_bytes(b"junk")
     soundfile.write(corpus.audio / "r02.wav", np.full(24000, np.nan), 8000, "FLOAT")
-    soundfile.write(corpus.audio / "unlabelled.wav", np.zeros(800), 8000)
     arguments = f"--audio={corpus.audio}", f"--labels={corpus.labels}", f"--out={corpus.features}"
     messages = sed_tf("features", *arguments, status=1).stderr
-    assert all(name in messages for name in ("r01.wav", "r02.wav", "unlabelled.wav", "2 of 5"))
+    assert all(name in messages for name in ("r01.wav", "r02.wav", "2 of 5"))
     assert list(split_of(Features.load(corpus.features))) == ["r00.wav", "r03.wav", "r04.wav"]
 
 
@@ -183,52 +183,8 @@ def test_stats(tmp_path):
     assert "Missing from val: mid" in format_stats(stats)
 
 
-def recording(name, seconds, spans=None, events=(Event(0, 1, "a"),)):
-    checked = [Stretch(*span) for span in spans or [(0, seconds)]]
-    return Recording(name, "", name, seconds, Annotation(list(events), checked))
-
-
-def seconds_in(recordings, split):
-    return sum(end - start for r in recordings for start, end in r.labelled(split))
-
-
-@pytest.mark.parametrize("seed", range(30))
-def test_uneven_lengths_still_give_training_most_of_the_audio(seed):
-    lengths = np.random.default_rng(seed).lognormal(5, 1.5, 3 + seed % 10)
-    dealt = splits.assign([recording(str(i), s) for i, s in enumerate(lengths)], {}, {}, seed)
-    train, val, test = (seconds_in(dealt, split) for split in SPLITS)
-    assert train > max(val, test) and min(val, test) > 0
-
-
-def test_the_only_recording_with_events_reaches_every_split():
-    quiet = [recording(name, 60, events=()) for name in "bc"]
-    assert len(splits.assign([recording("a", 60), *quiet], {}, {}, 0)[0].parts) == 3
-
-
-def test_newly_labelled_time_is_dealt_without_moving_the_old():
-    (first,) = splits.assign([recording("night", 30000, [(0, 300)])], {}, {}, 0)
-    more = recording("night", 30000, [(0, 300), (3600, 7200)])
-    (second,) = splits.assign([more], {}, {"night": first.parts}, 0)
-    assert second.parts == {
-        "train": [(0, 177.5), (3600, 5757.5)],
-        "val": [(182.5, 237.5), (5762.5, 6477.5)],
-        "test": [(242.5, 300), (6482.5, 7200)],
-    }
-    assert splits.assign([more], {}, {"night": second.parts}, 0) == [second]
-
-
-def test_a_validation_part_cut_from_training_stays_when_audio_is_added():
-    given, old = (
-        {"a": "train", "t": "test", "b": "train"},
-        [recording("a", 3600), recording("t", 60)],
-    )
-    first = splits.assign(old, given, {}, 0)
-    second = splits.assign([*old, recording("b", 10)], given, {r.name: r.parts for r in first}, 0)
-    assert second[:2] == first and list(first[0].parts) == ["train", "val"]
-
-
 def test_splits_survive_renaming_and_a_passing_failure(tmp_path):
-    corpus = make_corpus(tmp_path, 10, seconds=3)
+    corpus = make_corpus(tmp_path, 10)
     before = corpus.extract()
     saved = {path: path.read_bytes() for path in sorted(corpus.audio.iterdir())[:6]}
     for path in saved:
@@ -255,3 +211,60 @@ def test_a_class_recorded_at_a_higher_rate_keeps_its_band(tmp_path, trained):
     corpus.add("slow.wav", [], render([], 3, 1000), 1000)
     with pytest.raises(SedError, match="1 of 11"):
         corpus.extract(like=trained.model)
+
+
+def test_new_labels_keep_a_front_end_that_will_do(tmp_path):
+    corpus = make_corpus(tmp_path, 3, seconds=20)
+    assert corpus.extract().front_end.hop_samples == 192
+    for length, hop in ((0.04, 192), (0.012, 32)):
+        corpus.table["r00.wav"] = [Event(i, i + length, "tick") for i in range(1, 7)]
+        corpus.table["r01.wav"] = corpus.table["r02.wav"] = corpus.table["r00.wav"]
+        corpus.save_labels()
+        assert corpus.extract().front_end.hop_samples == hop
+
+
+def test_features_that_are_being_read_outlast_a_new_extraction(tmp_path):
+    corpus = make_corpus(tmp_path, 3, seconds=3)
+    corpus.extract()
+    reader = Features.load(corpus.features)
+    corpus.extract(front_end=Request(mel_bands=20))
+    assert reader.filterbank().shape[1] == next(reader.blocks(reader.recordings[0])).shape[1] == 64
+    assert reader.label_records([shard_name(reader.recordings[0].key, 0)])
+    assert len(shard_times(corpus)) == 6
+    del reader
+    corpus.extract(front_end=Request(mel_bands=20))
+    assert len(shard_times(corpus)) == 3 and len(list(corpus.features.glob("labels/*"))) == 1
+
+
+def test_format_1_is_updated_in_place_with_its_splits(tmp_path):
+    corpus = make_corpus(tmp_path, 5, seconds=4)
+    shutil.copytree(Path(__file__).parents[1] / "stored/features-1", corpus.features)
+    (corpus.features / ".sed-tf-features").touch()
+    old = Features.load(corpus.features, lease=False)
+    log_mel = next(old.blocks(old.recordings[0]))
+    new = corpus.extract(front_end=Request(mel_bands=16))
+    assert split_of(new) == split_of(old) and len(shard_times(corpus)) == 5
+    assert [r.annotation for r in new.recordings] == [r.annotation for r in old.recordings]
+    np.testing.assert_allclose(next(new.blocks(new.recordings[0])), log_mel, atol=1e-4)
+
+
+def test_labels_may_be_python_objects(tmp_path):
+    corpus = make_corpus(tmp_path, 3, seconds=4)
+    features = extract_features(corpus.audio, tmp_path / "f", corpus.table)
+    assert features.recordings == corpus.extract().recordings
+
+
+def test_settings_that_can_have_no_effect_are_refused(tmp_path):
+    corpus, model = (
+        make_corpus(tmp_path, 3, seconds=3),
+        Path(__file__).parents[1] / "stored/model-1",
+    )
+    (tmp_path / "s.csv").write_text("filename,split\nr00.wav,train\nr01.wav,val\nr02.wav,test")
+    for name, settings in {
+        "seed=1": {"seed": 1, "splits": tmp_path / "s.csv"},
+        "hop_ms=5": {"like": model, "front_end": Request(hop_ms=5)},
+        "preset=thesis": {"like": model, "preset": "thesis"},
+        "workers=2": {"workers_count": 2, "beam_args": ["--runner=DirectRunner"]},
+    }.items():
+        with pytest.raises(SettingError, match=name):
+            corpus.extract(**settings)

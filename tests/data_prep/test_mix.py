@@ -208,6 +208,6 @@ def test_demo_sounds_are_seeded_varied_and_sharp(tmp_path):
 @needs_shared
 def test_a_real_clip_table_keeps_its_splits():
     clips = find_clips(SHARED / "clips")
-    hashes, random = {clip.path: str(clip.path) for clip in clips}, np.random.default_rng(0)
+    hashes, random = {clip.path: [clip.path] for clip in clips}, np.random.default_rng(0)
     assert len(clips) == 1018 and len({clip.label for clip in clips}) == 30
     assert set(assign_splits(clips, hashes, SMALL.shares, random)) == set(clips)

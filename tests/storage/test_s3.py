@@ -66,7 +66,7 @@ def put_corpus(store, bucket, corpus):
 
 
 def test_features_go_to_a_new_folder_and_are_reused(store, bucket, tmp_path, caplog):
-    corpus = make_corpus(tmp_path, 3, seconds=5)
+    corpus = make_corpus(tmp_path, 3, seconds=15)
     put_corpus(store, bucket, corpus)
     local = corpus.extract(like=MODEL)
     for out in ("new/features", "marked", "marked"):

@@ -3,12 +3,13 @@
 import numpy as np
 
 from data_prep import Request, choice
+from data_prep.evidence import Sample
 from sed_tf import audio
 from sed_tf.audio.frontend import LogMel, mel_filterbank
 
 
 def front_end(preset="thesis", rate=44100, **request):
-    sample = choice.Sample(None, audio.AudioInfo(rate, rate), (0, 1), [])
+    sample = Sample(None, audio.AudioInfo(rate, rate), (0, 1), [])
     chosen = choice.choose(preset, Request(**request), [sample])
     return LogMel(chosen, mel_filterbank(chosen))
 

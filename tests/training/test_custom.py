@@ -13,11 +13,11 @@ from helpers import sed_tf as command
 from sounds import random_events, render
 
 import sed_tf
-from data_prep.crossval import Protocol, cross_validate
 from sed_tf import Model, SettingError, StorageError, TrainingError
 from sed_tf.datasets.features import Features
 from sed_tf.networks import stored, traced
 from sed_tf.networks.layers import Sigmoid
+from sed_tf.training.crossval import Protocol, cross_validate
 
 FEATURES = ROOT / "tests/stored/features-1"
 QUICK = {"max_frames": 40_000, "learning_rate": 0.03}
