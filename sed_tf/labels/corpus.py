@@ -178,7 +178,8 @@ def _merge(
     texts = [sheet.labels() for sheet in sheets]
     for sheet, own in zip(sheets, texts, strict=True):
         _settle_coverage(sheet, own, reading)
-    reading.check_used()
+    if any(texts):  # An empty file has no format, so any option may be meant for it.
+        reading.check_used()
     in_spans = {s.label for stretches in given_spans.values() for s in stretches if s.label}
     final = {
         t for sheet, own in zip(sheets, texts, strict=True) if sheet.final_classes for t in own

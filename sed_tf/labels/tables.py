@@ -74,7 +74,7 @@ def _split(file: TextFile, separator: str, quotes: bool) -> Iterator[Row]:
 
 def _has_quoting(file: TextFile) -> bool:
     """Whether quotes enclose tab-separated cells. Audacity and Raven write them as characters."""
-    if not any('"' in line for line in file):
+    if not any('"' in block for block in file.blocks()):
         return False
     try:
         deque(_split(file, "\t", quotes=True), 0)
@@ -108,7 +108,7 @@ def load(file: TextFile, headings: Sequence[str] = ()) -> Table:
         for line, row in below:
             if row == header or (row[0][:1] in "#`-=_*" and _is_comment(row)):
                 continue
-            if separator != "\t":
+            if separator != "\t" and "'" in "".join(row):
                 row = [c[1:] if c[:1] == "'" and FORMULA.match(c) else c for c in row]
             yield line, row
 

@@ -3,6 +3,7 @@
 import codecs
 import functools
 import io
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -73,27 +74,33 @@ class TextFile:
         """The undecoded bytes."""
         return io.BytesIO(self.head) if len(self.head) == self.size else self.path.open("rb")
 
-    def __iter__(self) -> Iterator[str]:
-        count = 0
+    def blocks(self) -> Iterator[str]:
+        """The text in pieces of whole lines, with Unix line ends."""
         try:
             with io.TextIOWrapper(self.open(), self._encoding) as file:  # type: ignore[type-var]
-                for count, line in enumerate(file, 1):  # noqa: B007
-                    if "\0" in line:
+                while block := file.read(1 << 16) + file.readline():
+                    if "\0" in block:
                         raise self._not_text()
                     # Files that were joined together have byte-order marks in the middle.
-                    yield line.replace("\ufeff", "").rstrip("\x1a")
+                    yield block.replace("\ufeff", "").rstrip("\x1a")
         except UnicodeDecodeError as error:
             if b"\0" in error.object and self._encoding == "utf-8":
                 raise self._not_text() from None
-            line_number = count + 1 + error.object.count(b"\n", 0, error.start)
             raise LabelError(
-                f"{self.path}, line {line_number}: is not {self._encoding.upper()} text; correct "
+                f"{self.path}, line {self._bad_line()}: is not {self._encoding.upper()} text; correct "
                 "that line if it alone is damaged, or else name the file's code page with "
                 "--encoding (cp1252 is Western, cp1250 Central European, cp1251 Cyrillic, "
                 "cp932 Japanese and gbk Chinese)"
             ) from None
         except UnicodeError:  # UTF-16 was named with no byte order.
             raise self._not_text() from None
+
+    def __iter__(self) -> Iterator[str]:
+        return itertools.chain.from_iterable(map(io.StringIO, self.blocks()))
+
+    def _bad_line(self) -> int:
+        with io.TextIOWrapper(self.open(), self._encoding, "replace") as file:  # type: ignore[type-var]
+            return next((n for n, line in enumerate(file, 1) if "\ufffd" in line), 1)
 
     def _not_text(self) -> NotLabels:
         return NotLabels(
@@ -104,14 +111,8 @@ class TextFile:
     def read(self, limit: int = MAX_BYTES) -> str:
         """The whole text, with Unix line ends."""
         check_size(self.path, self.size, limit)
-        text = io.StringIO()
-        text.writelines(self)
-        return text.getvalue()
+        return "".join(self.blocks())
 
-    def start(self, characters: int = 1000) -> str:
-        """The first lines of the text, from its first character that is not a space."""
-        text = ""
-        for line in self:
-            if len(text := (text + line).lstrip()) >= characters:
-                break
-        return text[:characters]
+    def start(self) -> str:
+        """The beginning of the text, from its first character that is not a space."""
+        return next(filter(None, map(str.lstrip, self.blocks())), "")[:2000]
