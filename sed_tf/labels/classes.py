@@ -24,7 +24,7 @@ def _pairs(options: LabelOptions) -> list[tuple[str, list[str]]]:
     """Each entry of the label map, with where it stands."""
     given = options.label_map
     if isinstance(given, Mapping):
-        return [("label_map", [old, new or ""]) for old, new in given.items()]
+        return [("label_map", [old, new]) for old, new in given.items()]
     if not os.path.exists(given):  # noqa: PTH110 - Path raises on a list too long for a name.
         mark = "=" if "=" in given else ":"
         if given and mark not in given:
@@ -150,6 +150,10 @@ class Classes:
         self._new_name.warn_unused(names, source)
         self._new_name.check_case(self.members, source)
 
+    def named(self, labels: Iterable[str]) -> set[str]:
+        """The final classes that some labels name."""
+        return {name for text in labels for name, _ in self.meanings[text] if name}
+
     def _is_literal(self, text: str) -> bool:
         return self._options.literal_labels or text in self._new_name
 
@@ -169,7 +173,7 @@ class Classes:
         if typed.label is None:
             return typed
         name = self._new_name(typed.label)
-        if typed.label in self._new_name or name == "?":
+        if typed.label in self._new_name or name == "?" != typed.label:
             final = meaning(name)
             return final._replace(doubtful=final.doubtful or typed.doubtful) if name else None
         return Meaning(name, typed.doubtful) if name else None

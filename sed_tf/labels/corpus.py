@@ -176,8 +176,8 @@ def _merge(
     options = reading.options
     sheets = [sheet for source in sources for sheet in source.sheets]
     texts = [sheet.labels() for sheet in sheets]
-    for sheet, own in zip(sheets, texts, strict=True):
-        _settle_coverage(sheet, own, reading)
+    for source in sources:
+        _settle_coverage(source, reading)
     if any(texts):  # An empty file has no format, so any option may be meant for it.
         reading.check_used()
     in_spans = {s.label for stretches in given_spans.values() for s in stretches if s.label}
@@ -185,6 +185,8 @@ def _merge(
         t for sheet, own in zip(sheets, texts, strict=True) if sheet.final_classes for t in own
     }
     classes = Classes(in_spans.union(*texts), options, listed(s.path for s in sources), final)
+    if strangers := sorted(classes.named(in_spans) - classes.named(set().union(*texts))):
+        log.warning("Classes in --spans that no label names: %s", listed(strangers))
     merger = Merger(classes, reading, _late_classes(sheets, texts, in_spans, classes))
     labels = Labels({}, renamed=classes.renamed)
     for name in sorted(found.keys() | given_spans.keys()):
@@ -214,13 +216,15 @@ def _merge(
     return labels
 
 
-def _settle_coverage(sheet: Sheet, own: Collection[str], reading: Reading) -> None:
-    """Apply the options that widen or narrow what a file is taken to cover."""
-    widen = sheet.reviewed and reading.use("fully_labelled")
-    for entry in sheet.entries.values():
-        if widen:
-            entry.covered = [WHOLE]
-        if reading.options.own_classes:
+def _settle_coverage(source: Source, reading: Reading) -> None:
+    """Apply the options that widen or narrow what a source's files are taken to cover."""
+    for sheet in source.sheets:
+        if sheet.reviewed and not sheet.final_classes and reading.use("fully_labelled"):
+            for entry in sheet.entries.values():
+                entry.covered = [WHOLE]
+    if reading.options.own_classes:
+        own = sorted({text for sheet in source.sheets for text in sheet.labels()})
+        for entry in (entry for sheet in source.sheets for entry in sheet.entries.values()):
             general = [s[:2] for s in entry.covered if s.label is None] + entry.said.tagged
             entry.covered = [s for s in entry.covered if s.label]
             entry.covered += (Stretch(*s, text) for s in spans.union(general) for text in own)
@@ -236,9 +240,7 @@ def _late_classes(
     for sheet, own in zip(sheets, texts, strict=True):
         closed = any(WHOLE in e.covered or e.said.tagged for e in sheet.entries.values())
         (complete if closed else partial).update(own)
-    early, late = (
-        {c for t in own for c, _ in classes.meanings[t] if c} for own in (complete, partial)
-    )
+    early, late = classes.named(complete), classes.named(partial)
     if early and (added := sorted(late - early)):
         log.info("Classes taken as unknown in the files that never name them: %s", listed(added))
         return added

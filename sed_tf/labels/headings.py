@@ -65,7 +65,8 @@ class Heading(NamedTuple):
 @functools.lru_cache(4096)
 def heading(text: str) -> Heading:
     """A heading's words in lower case, and its unit."""
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text).casefold())
+    spaced = re.sub(r"(?<=[a-z])(?!(?<=k)Hz)(?=[A-Z][a-z])", " ", text)
+    words = re.findall(r"[^\W_]+", spaced.casefold())
     unit = ""
     minimum = words[-1:] == ["min"] and words[0] in ("t", "x", "f", "freq")
     if len(words) > 1 and words[-1] in _UNITS and not minimum:

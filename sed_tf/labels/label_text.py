@@ -28,6 +28,7 @@ def class_name(text: str) -> str:
     return sys.intern(text.strip())
 
 
+@functools.lru_cache(4096)
 def is_placeholder(text: str) -> bool:
     """Whether a label is what detectors write where they found nothing."""
     return bool(_PLACEHOLDER.fullmatch(text))

@@ -21,7 +21,9 @@ class LabelOptions(Settings):
         "Recordings were labelled throughout, even where the labels crowd together or are "
         "reviewed detections.",
     )
-    own_classes: bool = setting(False, "Each label file was checked only for the classes it names.")
+    own_classes: bool = setting(
+        False, "Each file or folder of labels was checked only for the classes that it names."
+    )
     unmentioned: str = setting(
         "unlabelled",
         "What is known of recordings that no label mentions: nothing, or that all classes are "
@@ -36,7 +38,7 @@ class LabelOptions(Settings):
     )
 
     # Classes.
-    label_map: str | Mapping[str, str | None] = setting(
+    label_map: str | Mapping[str, str] = setting(
         "",
         "Rename, merge or drop classes: old=new pairs separated by commas, or a file with those "
         "two columns. An empty new name drops the class, and ? makes it doubt; * stands for all "

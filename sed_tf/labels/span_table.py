@@ -9,7 +9,7 @@ from sed_tf import storage
 from sed_tf.errors import LabelError
 from sed_tf.labels import headings, tables
 from sed_tf.labels.annotation import WHOLE, Stretch
-from sed_tf.labels.cells import Table, cell
+from sed_tf.labels.cells import NO_VALUE, Table, cell
 from sed_tf.labels.formats import columns, objects, rows, verdicts
 from sed_tf.labels.label_text import class_name
 from sed_tf.labels.names import NameIndex
@@ -92,6 +92,7 @@ def read_spans(
                 f"{row.where}: the span ends at {end:g} s but {name} lasts {seconds:g} s; "
                 "give spans in seconds from the start of the recording"
             )
-        label = class_name(cell(row.cells, at.label)) or None
+        text = cell(row.cells, at.label)
+        label = None if text.lower() in NO_VALUE else class_name(text)
         stretches[name].append(Stretch(start, math.inf if end >= seconds else end, label))
     return stretches

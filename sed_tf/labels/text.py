@@ -87,8 +87,8 @@ class TextFile:
             if b"\0" in error.object and self._encoding == "utf-8":
                 raise self._not_text() from None
             raise LabelError(
-                f"{self.path}, line {self._bad_line()}: is not {self._encoding.upper()} text; correct "
-                "that line if it alone is damaged, or else name the file's code page with "
+                f"{self.path}, line {self._bad_line()}: is not {self._encoding.upper()} text; "
+                "correct that line if it alone is damaged, or else name the file's code page with "
                 "--encoding (cp1252 is Western, cp1250 Central European, cp1251 Cyrillic, "
                 "cp932 Japanese and gbk Chinese)"
             ) from None

@@ -1,7 +1,6 @@
 """Matching labels to recordings, splits and folds, and detections that read back."""
 
 import json
-import logging
 import random
 
 import pytest
@@ -15,24 +14,6 @@ from sed_tf.labels.splits import read_durations, read_folds, read_splits
 
 HEADER = "filename\tonset\toffset\tevent_label\n"
 DOG, CAT = "1\t2\tdog\n", "1\t2\tcat\n"
-
-
-@pytest.fixture
-def write(tmp_path):
-    def run(files):
-        for name, text in files.items():
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / name).write_text(text, encoding="utf-8")
-        return tmp_path / next(iter(files))
-
-    return run
-
-
-@pytest.fixture
-def logged(caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("sed_tf"), "propagate", True)
-    caplog.set_level(logging.INFO, "sed_tf")
-    return caplog
 
 
 def heard(labels):
@@ -247,3 +228,23 @@ def test_formulas_stay_text_and_labels_are_not_detections(tmp_path):
         assert not writers.is_detections(tmp_path / format)
     assert (tmp_path / "csv").read_text().endswith("b.wav,,,\n'@a.wav,0.000000,1.000000,'=1+1\n")
     assert json.loads((tmp_path / "jsonl").read_text().splitlines()[0]) == {"filename": "b.wav"}
+
+
+def test_no_column_of_a_splits_file_is_ignored(write, logged):
+    names = ["a.wav", "b.wav", "c.wav"]
+
+    def groups(text, **options):
+        found = read_splits(write({"s.csv": text}), names, LabelOptions(**options))
+        return [row.group for row in found.values()]
+
+    assert groups("filename,split,Site ID\na,train,n\nb,,n\nc,,s") == ["n", "n", "s"]
+    assert groups("filename,recorder,site\na,1,n\nb,2,n\nc,3,s") == ["n", "n", "s"]
+    with pytest.raises(SedError, match="grouped by recorder, site"):
+        groups("filename,recorder,site\na,1,n\nb,2,n\nc,2,s")
+    unknown = "filename,split,Ort\na,train,n\nb,,n\nc,,s"
+    with pytest.raises(SedError, match="'Ort'.*--ignore_columns"):
+        groups(unknown)
+    assert groups(unknown, ignore_columns=("Ort",)) == ["", "", ""]
+    groups("filename,split,notes\na,train,windy")
+    assert "not used: notes" in logged.text
+    assert read_splits({"a": "dev"}, names) == {"a.wav": ("val", "", "")}

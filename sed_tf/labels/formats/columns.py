@@ -143,6 +143,8 @@ def _times(table: Table, reading: Reading) -> tuple[int | None, int | None, bool
     clock = onset is None or (heading(table.name(onset)).key == "time" and not options.onset_column)
     if clock and duration is not None and second in table.columns(["offset"]):
         onset = second  # An offset into the file, as Kaleidoscope writes it.
+    elif clock and table.columns(["date"]):
+        onset = None  # A time of day.
     if second is None or second == onset:
         second = duration
     if onset is None or second is None:

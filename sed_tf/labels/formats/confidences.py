@@ -1,8 +1,11 @@
 """Columns of confidences: an annotator's are soft targets, and a detector's are not."""
 
+import re
+from pathlib import Path
+
 from sed_tf.errors import LabelError
 from sed_tf.labels.annotation import ACTIVE_PROBABILITY
-from sed_tf.labels.cells import Table
+from sed_tf.labels.cells import Table, cell
 from sed_tf.labels.formats.columns import Layout, chosen, unused
 from sed_tf.labels.headings import heading
 from sed_tf.labels.reading import Reading
@@ -12,6 +15,7 @@ _SCORES = {"confidence", "conf", "score", "logit"}
 _PROBABILITIES = {"probability", "prob", "p", "likelihood"}
 _ANNOTATORS = {"annotator", "annotators", "rater", "human", "soft", "agreement", "certainty"}
 _DETECTORS = {"detector", "model", "birdnet", "det", "auto", "predicted", "prediction"}
+_OUTPUT = re.compile("detect|predict|result|output|correct", re.IGNORECASE)  # In a file's name.
 
 
 def value(text: str) -> float | None:
@@ -39,23 +43,35 @@ def find(table: Table, at: Layout, reading: Reading) -> Layout:
     return at._replace(confidence=found[0]) if found else at
 
 
-def is_soft(table: Table, at: Layout, reading: Reading, reviewed: bool) -> bool:
+def _on_grid(table: Table, at: Layout) -> bool:
+    """Whether the rows rate several classes in each whole second, as MAESTRO's do."""
+    spans = [(number(cell(row, at.onset)), number(cell(row, at.second))) for _, row in table.top]
+    seconds = all(a is not None and a.is_integer() and b == a + 1 for a, b in spans)
+    segments = {(cell(row, at.file), cell(row, at.onset)) for _, row in table.top}
+    return seconds and len(spans) >= 10 and len(segments) <= len(spans) / 2
+
+
+def _whose(table: Table, at: Layout, reading: Reading, reviewed: bool, path: Path) -> str:
+    """Whose the confidences are by the heading and the kind of table, or else "auto"."""
+    words = heading(cell(table.header, at.confidence)).words
+    # With no header, a number after the class is MAESTRO's soft label.
+    maestro = not table.header and at.file is None and not at.by_detector
+    if words & _ANNOTATORS or maestro:
+        return "annotator"
+    if reviewed or reading.detections or words & _DETECTORS:
+        return "detector"
+    if at.by_detector:
+        return "auto" if _on_grid(table, at) else "detector"
+    return "annotator" if words & _PROBABILITIES and not _OUTPUT.search(path.name) else "auto"
+
+
+def is_soft(table: Table, at: Layout, reading: Reading, reviewed: bool, path: Path) -> bool:
     """Whether the confidences are annotators' probabilities. Doubt that matters is an error."""
     if at.confidence is None:
         return False
-    name = table.name(at.confidence)
-    words, whose = heading(name).words, reading.use("confidence")
-    # With no header, a number after the class is MAESTRO's soft label.
-    maestro = not table.header and at.file is None
+    name, whose = table.name(at.confidence), reading.use("confidence")
     if whose == "auto":
-        if words & _ANNOTATORS:
-            whose = "annotator"
-        elif (
-            at.by_detector or reviewed or words & _DETECTORS or (reading.detections and not maestro)
-        ):
-            whose = "detector"
-        elif words & _PROBABILITIES or maestro:
-            whose = "annotator"
+        whose = _whose(table, at, reading, reviewed, path)
     if whose == "detector":
         return False
     values = [value(text) or 0.0 for text in table.filled(at.confidence)]
@@ -66,7 +82,7 @@ def is_soft(table: Table, at: Layout, reading: Reading, reviewed: bool) -> bool:
             "probabilities as fractions, or give --confidence=detector if they are a detector's"
         )
     low = fractions and any(v < ACTIVE_PROBABILITY for v in values)
-    rated = not fractions and "score" not in words and len(values) > 1
+    rated = not fractions and "score" not in heading(name).words and len(values) > 1
     if whose == "auto" and (low or rated):
         other = "--confidence=annotator" if fractions else f"--verdict_column={name!r}"
         raise LabelError(

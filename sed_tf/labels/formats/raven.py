@@ -72,9 +72,10 @@ def read(table: Table, reading: Reading, path: Path) -> Sheet:
         unusual = [i for i, text in enumerate(top) if is_audio_name(text) and i != at.label]
         filled = [i for i in (*named, at.file, *unusual) if i is not None and any(table.values[i])]
         at = at._replace(file=next(iter(filled), None))
+    own = table.header[7:9] == ["Confidence", "Annotation"]  # As detect writes it.
     at = at._replace(
         file_offset=table.column(["file offset"]),
-        by_detector=bool(table.columns(["confidence", "score", "detector"])),
+        by_detector=at.by_detector or own or bool(table.columns(["score", "detector"])),
     )
     selections = _selections(table, at)
     if at.file is None and at.file_offset is not None and _runs_on(selections, at):

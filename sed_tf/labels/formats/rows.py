@@ -38,9 +38,10 @@ class TimedRow(NamedTuple):
 def _unit(table: Table, column: int | None, reading: Reading, path: Path) -> str:
     """The unit of a column of times: by its heading, a flag or the file's format."""
     unit = heading(cell(table.header, column)).unit
-    if column is None or (unit and UNITS.get(unit, unit) != UNITS.get(reading.options.time_unit)):
+    given = reading.options.time_unit
+    if column is None or (unit and UNITS.get(unit, unit) != UNITS.get(given, given)):
         return unit or "s"
-    given = str(reading.use("time_unit"))
+    reading.use("time_unit")
     timit = path.suffix.lower() in (".phn", ".wrd")
     return given if given != "auto" else "samples" if timit else "s"
 
@@ -127,7 +128,8 @@ def _reversed(table: Table, at: Layout, where: str, first: str, second: str) -> 
     pairs = [(number(cell(row, at.onset)), number(cell(row, at.second))) for _, row in table.top]
     backwards = [end < start for start, end in pairs if start is not None and end is not None]
     remedy = "if it is a duration give --second_time=duration, or else correct the row"
-    if len(backwards) >= 5 and statistics.mean(backwards) < 0.3:
+    share = statistics.mean(backwards or [1])
+    if share <= 0.5 if table.header else len(backwards) >= 5 and share < 0.3:
         remedy = "correct the row"
     return LabelError(
         f"{where}: the second time, {second}, is less than the first, {first}; {remedy}"
@@ -149,6 +151,8 @@ def _band(table: Table, at: Layout) -> Callable[[list[str]], Band | None]:
 
 def read_rows(table: Table, at: Layout, reading: Reading, path: Path) -> Sheet:
     """The events and verdicts in a table or, if it has no times, its tags."""
+    if at.correction is not None and verdicts.holds_answers(table, at.correction):
+        at = at._replace(correction=None)
     if at.confidence is None:
         at = confidences.find(table, at, reading)
     review = verdicts.find(table, at, reading)
@@ -163,7 +167,7 @@ def read_rows(table: Table, at: Layout, reading: Reading, path: Path) -> Sheet:
             f"{table.source}: has no label column; {table.describe()}; choose one with "
             "--label_column=NAME, or if every row is of one class, give --default_label=NAME"
         )
-    soft = confidences.is_soft(table, at, reading, review.partial)
+    soft = confidences.is_soft(table, at, reading, review.partial, path)
     lists = heading(cell(table.header, at.label)).key in headings.keys(headings.CLASS_LISTS)
     sheet = Sheet(
         path,
@@ -248,10 +252,10 @@ class _RowReader:
     def _corrected(self, row: TimedRow, label: str, verdict: Verdict) -> tuple[str, Verdict]:
         """A row's class and verdict after its correction. The class that it replaces is absent."""
         correction = cell(row.cells, self._at.correction)
+        if (judged := verdicts.in_place_of_class(correction)) is not None:
+            return label, judged
         if not verdicts.word(correction):
             return label, self._uncorrected or verdict
-        if verdicts.word(correction) in verdicts.CLEAR:
-            return label, verdicts.CLEAR[verdicts.word(correction)]
         if label and label.casefold() != correction.casefold():
             if "?" not in correction:
                 old = Event(*(row.span or WHOLE[:2]), label)

@@ -28,7 +28,10 @@ def is_starss(table: Table, reading: Reading) -> bool:
     rows = [row for _, row in table.top if len(row) > 2]
     # A user who gives the unit has said that the first two columns are times.
     counted = reading.options.time_unit != "auto"
-    return bool(rows) and not counted and all(_ROW.fullmatch(" ".join(row)) for row in rows)
+    if not rows or counted or not all(_ROW.fullmatch(" ".join(row)) for row in rows):
+        return False
+    ends = {row[1] for row in rows if int(row[1]) > int(row[0])}
+    return len(rows) < 3 or len(ends) < len(rows)
 
 
 def read(table: Table, reading: Reading, path: Path) -> Sheet:

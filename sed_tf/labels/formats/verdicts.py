@@ -13,8 +13,15 @@ from sed_tf.labels.names import listed
 from sed_tf.labels.reading import Reading
 from sed_tf.labels.sheet import Verdict
 
-_YES = {"yes", "y", "true", "t", "1", "1.0", "x", "✓", "✔", "+"}
-_NO = {"no", "n", "false", "f", "0", "0.0", "✗", "✘"}
+# Spreadsheets write true and false in their user's language.
+_YES = {
+    *("yes", "y", "true", "t", "1", "1.0", "1,0", "x", "✓", "✔", "+"),
+    *("ja", "wahr", "oui", "vrai", "sí", "verdadero", "tak", "prawda", "да", "истина", "是"),
+}
+_NO = {
+    *("no", "n", "false", "f", "0", "0.0", "0,0", "✗", "✘"),
+    *("nein", "falsch", "non", "faux", "falso", "nie", "fałsz", "нет", "ложь", "否"),
+}
 _WORDS = {
     Verdict.ACCEPTED: "accepted|accept|correct|valid|confirmed|true positive|tp|approved|certain"
     "|sure|definite|verified|validated",
@@ -36,7 +43,9 @@ CLEAR = {word: verdict for verdict, words in _WORDS.items() for word in words.sp
 _ANY = CLEAR | {
     word: verdict for verdict, words in _WEAK_WORDS.items() for word in words.split("|")
 }
-_OBJECTION = re.compile(rf"\b({_WORDS[Verdict.REJECTED]}|{_WORDS[Verdict.DOUBT]})\b")
+_OBJECTION = re.compile(
+    rf"\b({'|'.join(word for word, v in CLEAR.items() if v is not Verdict.ACCEPTED)})\b"
+)
 
 
 class _Question(NamedTuple):
@@ -124,6 +133,8 @@ def may_judge(table: Table, column: int) -> bool:
     words = {word(text) for text in counts}
     if any(_OBJECTION.search(text) for text in words):
         return True
+    if found.key in _IS_REVIEWED and len(words) > 1:
+        return True
     answers, described = words - {""}, found.words & (headings.DESCRIPTIVE | headings.NOTES)
     if described or not answers or not answers <= _YES | _NO | _ANY.keys() | {"-1"}:
         return False
@@ -132,6 +143,30 @@ def may_judge(table: Table, column: int) -> bool:
     row_numbers = answers <= {"0", "1"} and max(counts.values()) == 1
     polar = answers & (_YES | _NO | {"present", "absent", "positive", "negative", "pos", "neg"})
     return len(words) > 1 and bool(polar) and not (row_numbers and found.key in ("", "id", "1"))
+
+
+def _sorts_detections(table: Table, at: Layout, column: int) -> bool:
+    """Whether a column puts one recording's detections of one class into two or three groups."""
+    counts = table.values[column]
+    described = heading(table.name(column)).words & (headings.DESCRIPTIVE | headings.NOTES)
+    if described or not 2 <= len(counts) <= 3 or counts.total() < 2 * len(counts):
+        return False
+    seen: dict[tuple[str, str], str] = {}
+    keyed = (
+        ((cell(row, at.file), cell(row, at.label)), cell(row, column)) for _, row in table.rows
+    )
+    return any(seen.setdefault(key, value) != value for key, value in keyed)
+
+
+def holds_answers(table: Table, column: int) -> bool:
+    """Whether a column holds only yes and no."""
+    return bool(found := table.filled(column)) and all(word(text) in _YES | _NO for text in found)
+
+
+def in_place_of_class(text: str) -> Verdict | None:
+    """The verdict that a reviewer wrote where a corrected class would stand, if it is one."""
+    answers = {"yes": Verdict.ACCEPTED, "no": Verdict.REJECTED, "none": Verdict.REJECTED}
+    return answers.get(text.lower()) or CLEAR.get(word(text))
 
 
 def _meanings(
@@ -151,7 +186,8 @@ def _meanings(
             raise LabelError(
                 f"{table.source}: the column {name!r} holds {text[:40]!r}, which is no known "
                 f"verdict; say what it means, as in --verdicts={text[:40] + '=doubt'!r} (or "
-                f"accepted, rejected, unreviewed), or give --ignore_columns={name!r}"
+                f"accepted, rejected, unreviewed; * stands for all other values), or give "
+                f"--ignore_columns={name!r}"
             )
         meanings[text] = verdict
     if blanks := [text for text in table.values[column] if not word(text)]:
@@ -214,7 +250,9 @@ def find(table: Table, at: Layout, reading: Reading) -> Review:
                 Verdict.REJECTED in found and not is_note
             )
             partial |= judged or at.by_detector or (scored and not is_note and not question)
-        elif may_judge(table, column) and not reading.detections:
+        elif reading.detections:
+            continue
+        elif may_judge(table, column) or (scored and _sorts_detections(table, at, column)):
             raise LabelError(
                 f"{table.source}: the column {name!r} ({listed(table.filled(column), 4)}) may mark "
                 f"rows as wrong or in doubt; if it does, give --verdict_column={name!r}, which "
