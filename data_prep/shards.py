@@ -55,7 +55,7 @@ def _regroup(blocks: Iterable[NDArray[np.float32]]) -> Iterator[NDArray[np.float
 
 def extract(source: Source, folder: Path, key: str, log_mel: LogMel) -> tuple[Measured, str]:
     """Decode a recording into shards. Returns what was measured, and its fingerprint in Base64."""
-    samples, fingerprint = audio.Fingerprint(), Fingerprinter(log_mel.front_end)
+    samples, fingerprint = audio.SampleHash(), Fingerprinter(log_mel.front_end)
     frames, sizes = 0, []
     blocks = log_mel.frames(source.blocks, source.info.sample_rate, source.path, samples)
     for index, block in enumerate(_regroup(blocks)):

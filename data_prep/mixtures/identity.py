@@ -40,7 +40,7 @@ def _log_mel() -> LogMel:
 
 def identify(read: Callable[[], Iterable[audio.Samples]], sample_rate: int, path: Path) -> Identity:
     """The identity of the mono blocks that `read` gives. Raises AudioError if any is not finite."""
-    samples = audio.Fingerprint()
+    samples = audio.SampleHash()
     rows = fingerprint(_log_mel().frames(read, sample_rate, path, samples), _FRONT_END)
     return Identity(samples.hex, rows, samples.samples / sample_rate)
 

@@ -10,7 +10,7 @@ from sed_tf.audio.info import (
     AudioInfo,
     check_shape,
 )
-from sed_tf.audio.measures import Counter, Fingerprint, peak
+from sed_tf.audio.measures import Counter, SampleHash, peak
 from sed_tf.audio.mixing import Mixer, Samples, check_channel, to_mono
 from sed_tf.audio.reading import load, log_warnings, probe, read_blocks
 from sed_tf.audio.sources import Source, as_source, name_of
@@ -22,7 +22,7 @@ __all__ = [
     "BLOCK_SAMPLES",
     "ChannelOptions",
     "Counter",
-    "Fingerprint",
+    "SampleHash",
     "MAX_CHANNELS",
     "MAX_SAMPLE_RATE",
     "MIN_SAMPLE_RATE",

@@ -23,7 +23,7 @@ class Counter:
         self.samples += len(block)
 
 
-class Fingerprint(Counter):
+class SampleHash(Counter):
     """Also hashes the samples, so that a renamed or losslessly re-encoded copy is known."""
 
     def __init__(self, blocks: Iterable[Samples] = ()) -> None:

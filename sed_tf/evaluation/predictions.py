@@ -1,12 +1,13 @@
 """Running a model on labelled audio, with exactly the events that `detect` would give."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from sed_tf import audio as audio_files
 from sed_tf.datasets.features import Features
+from sed_tf.datasets.fingerprints import Fingerprint, Fingerprinter
 from sed_tf.datasets.recordings import Recording, Segment, segments_of, stretches_of
 from sed_tf.evaluation.segments import to_items
 from sed_tf.events import Event, frame_count
@@ -25,7 +26,7 @@ class Prediction(NamedTuple):
 
     segment: Segment
     scored: Scored
-    seen: bool
+    seen: bool = False
 
     @property
     def probabilities(self) -> Array:
@@ -69,7 +70,9 @@ def predict_segments(
         return _predictions(detector, own, found.events, [np.concatenate(k) for k in copier.kept])
 
     results = workers.each(work, by_name, None, None, "scoring")
-    return [prediction for _, own in results for prediction in own]
+    predictions = [prediction for _, own in results for prediction in own]
+    fingerprints = features.fingerprints(own[0].recording for own in by_name.values())
+    return _marked_seen(detector, predictions, fingerprints)
 
 
 def predict_audio(detector: Detector, corpus: Corpus, background: bool = False) -> list[Prediction]:
@@ -78,7 +81,7 @@ def predict_audio(detector: Detector, corpus: Corpus, background: bool = False) 
     With `background`, the recordings are marked as that, and no probabilities are kept.
     Recordings that fail are added to the corpus's failures.
     """
-    hop = detector.hop_seconds
+    hop, fingerprints = detector.hop_seconds, dict[str, Fingerprint]()
 
     def segments(name: str, content_hash: str, duration: float, frames: int) -> list[Segment]:
         recording = Recording(
@@ -97,13 +100,19 @@ def predict_audio(detector: Detector, corpus: Corpus, background: bool = False) 
 
     def work(name: str) -> list[Prediction]:
         # The exact length is known only at the end, so the ranges get a frame to spare.
-        seconds, fingerprint = corpus.infos[name].seconds, audio_files.Fingerprint()
+        seconds, samples = corpus.infos[name].seconds, audio_files.SampleHash()
+        sound = Fingerprinter(detector.model.front_end)
         planned = [] if background else segments(name, "", seconds, frame_count(seconds, hop))
         copier = RangeCopier([(segment.start, segment.stop + 1) for segment in planned])
         found = detector.analyze(
-            corpus.paths[name], on_samples=fingerprint.add, on_probabilities=copier.add
+            corpus.paths[name],
+            channel=corpus.infos[name].channel,
+            on_samples=samples.add,
+            on_log_mel=sound.add,
+            on_probabilities=copier.add,
         )
-        final = segments(name, fingerprint.hex, found.duration, found.frames)
+        fingerprints[name] = sound.result()
+        final = segments(name, samples.hex, found.duration, found.frames)
         if background:
             return _predictions(detector, final, found.events, None)
         pairs = zip(final, copier.kept, strict=False)
@@ -111,7 +120,8 @@ def predict_audio(detector: Detector, corpus: Corpus, background: bool = False) 
         return _predictions(detector, final[: len(kept)], found.events, kept)
 
     results = workers.each(work, corpus.infos, corpus.failures, None, "scoring")
-    return [prediction for _, own in results for prediction in own]
+    predictions = [prediction for _, own in results for prediction in own]
+    return _marked_seen(detector, predictions, fingerprints)
 
 
 def _predictions(
@@ -120,9 +130,13 @@ def _predictions(
     events: Sequence[Event],
     probabilities: Sequence[Array] | None,
 ) -> list[Prediction]:
-    hop, heard = detector.hop_seconds, detector.model.heard
-    items = to_items(segments, hop, probabilities, events)
-    return [
-        Prediction(segment, item, heard.includes(segment.recording, segment.seconds(hop)))
-        for segment, item in zip(segments, items, strict=True)
-    ]
+    items = to_items(segments, detector.hop_seconds, probabilities, events)
+    return [Prediction(segment, item) for segment, item in zip(segments, items, strict=True)]
+
+
+def _marked_seen(
+    detector: Detector, predictions: Sequence[Prediction], fingerprints: Mapping[str, Fingerprint]
+) -> list[Prediction]:
+    model, segments = detector.model, [prediction.segment for prediction in predictions]
+    seen = model.heard.includes(segments, fingerprints, model.front_end)
+    return [p._replace(seen=flag) for p, flag in zip(predictions, seen, strict=True)]

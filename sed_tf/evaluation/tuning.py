@@ -140,7 +140,7 @@ def _tuned(model: Model, features: Features, classes: list[str], goal: Goal) -> 
     return dataclasses.replace(
         model,
         rules=list(by_column.values()),
-        heard=model.heard.with_segments(segments, hop),
+        heard=model.heard.with_segments(features, segments),
         summary=stored | scores,
     )
 

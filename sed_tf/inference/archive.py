@@ -50,7 +50,7 @@ class DetectOptions(Settings):
     )
 
 
-class _Sound(audio.Fingerprint):
+class _Sound(audio.SampleHash):
     """Also keeps the hash at each of some lengths, to tell a file that grew from a new one."""
 
     def __init__(self, lengths: Collection[int]) -> None:

@@ -14,7 +14,7 @@ from sed_tf.datasets.features import FILTERBANK, Features
 from sed_tf.errors import DataError
 from sed_tf.models import migrations
 from sed_tf.models.decoding import Rule
-from sed_tf.models.heard import Heard
+from sed_tf.models.heard import HEARD, Heard
 from sed_tf.models.recipe import Recipe
 from sed_tf.storage import folders
 
@@ -67,9 +67,11 @@ class Model:
             fields["front_end"] = FrontEnd(**fields["front_end"])
             fields["recipe"] = Recipe.from_stored(fields["recipe"])
             fields["rules"] = [Rule(**fields["rules"][name]) for name in fields["classes"]]
-            fields["heard"] = Heard.from_stored(fields["heard"])
+            file = folder / HEARD if HEARD in fields["checksums"] else None
+            fields["heard"] = Heard.load(fields["heard"]["spans"], file)
             model = cls(folder, **fields)
-            for name in {WEIGHTS, ONNX, FILTERBANK, *model.checksums}:
+            # Detection does not need the fingerprints, and their archive checks itself.
+            for name in {WEIGHTS, ONNX, FILTERBANK, *model.checksums} - {HEARD}:
                 if Path(name).name != name:
                     raise ValueError(f"{name} is not in the model's folder")
                 if folders.file_digest(folder / name) != model.checksums[name]:
@@ -82,12 +84,15 @@ class Model:
         return dataclasses.replace(self, checksums=self.checksums | checksums)
 
     def save(self) -> "Model":
-        """Write the description into the model's folder, and return the model."""
-        stored = dataclasses.asdict(dataclasses.replace(self, folder=Path()))
+        """Write the description and what was heard into the folder, and return the saved model."""
+        model = dataclasses.replace(self, heard=self.heard.save(self.folder))
+        model = model if model.heard is self.heard else model.with_files(HEARD)
+        stored = dataclasses.asdict(dataclasses.replace(model, folder=Path(), heard=Heard()))
         del stored["folder"]
+        stored["heard"] = {"spans": model.heard.spans}
         stored["rules"] = dict(zip(self.classes, stored["rules"], strict=True))
         folders.write_json(self.folder / DESCRIPTION, {"format_version": FORMAT_VERSION, **stored})
-        return self
+        return model
 
     def filterbank(self) -> NDArray[np.float32]:
         """The mel filters [bins, bands]."""

@@ -47,7 +47,7 @@ class Source:
             # A copy has a new stamp, and only then is the sound itself compared.
             if folders.stamp(path) == recording.stamp:
                 return path
-            sound = audio.Fingerprint(audio.read_blocks(path, audio.probe(path)))
+            sound = audio.SampleHash(audio.read_blocks(path, audio.probe(path)))
             return path if sound.hex == recording.content_hash else None
         return None
 

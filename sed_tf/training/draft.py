@@ -36,7 +36,9 @@ def draft_model(features: Features, job: Job) -> Model:
         band_means=measured.band_means,
         band_deviations=measured.band_deviations,
         rules=[rule] * len(features.classes),
-        heard=heard.with_segments(segments + features.segments("val"), hop),
+        heard=heard.with_segments(
+            features, features.stretches("train") + features.stretches("val")
+        ),
         min_level=measured.min_level,
     )
     return _with_inheritance(model, job.parent) if job.parent else model

@@ -54,7 +54,7 @@ def stage(draft: Model, features: Features, fitted: "Fitted", out: Path, run: st
 
 def publish(staged: Model, out: Path) -> Model:
     """Move a staged model into `out`, and any model that is there into `out/previous`."""
-    staged.save()
+    staged = staged.save()
     try:
         present = Model.load(out)
     except StorageError:  # There is none, or a kill left it half replaced.
@@ -69,7 +69,7 @@ def publish(staged: Model, out: Path) -> Model:
     for name in _files(staged):
         (staged.folder / name).replace(out / name)
     shutil.rmtree(staged.folder)
-    return dataclasses.replace(staged, folder=out)
+    return Model.load(out)
 
 
 def _files(model: Model) -> list[str]:

@@ -102,7 +102,7 @@ def test_a_lossless_copy_has_the_same_fingerprint(tmp_path):
     for name, samples in (("a.wav", whole), ("b.flac", whole), ("c.wav", whole[::-1])):
         soundfile.write(tmp_path / name, samples, RATE)
     paths = sorted(tmp_path.iterdir())
-    a, b, c = (audio.Fingerprint(audio.read_blocks(p, audio.probe(p))).hex for p in paths)
+    a, b, c = (audio.SampleHash(audio.read_blocks(p, audio.probe(p))).hex for p in paths)
     assert a == b != c
 
 
