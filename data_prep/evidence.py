@@ -4,14 +4,14 @@ import collections
 import contextlib
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sed_tf import audio
+from sed_tf import audio, spans
 from sed_tf.datasets.recordings import Recording
 from sed_tf.errors import AudioError, DataError
 from sed_tf.events import Event
@@ -20,8 +20,9 @@ from sed_tf.spans import Span
 
 Item = TypeVar("Item")
 _EVENTS_SAMPLED, _TAGS_SAMPLED = 480, 160
-_TAG_SECONDS = 10.0
+_TAG_SECONDS = 5.0
 _TAG_BANDS = 16
+_FLICKER_FRAMES = 4  # A briefer dip does not end a sound.
 # Over a band's usual power: a sound lasts while above the first, and must reach the second.
 _SOUNDING, _CLEAR = 4.0, 20.0
 
@@ -82,8 +83,8 @@ def _evenly(items: Sequence[Item], classes: int, total: int) -> Sequence[Item]:
     return items[:: -(-len(items) // min(max(total // classes, 8), 48))]
 
 
-def _loud_stretches(sample: Sample, tag: Stretch) -> list[Span]:
-    """Where something stands out in a tag. These stand in for the events that nobody timed."""
+def _sound_lengths(sample: Sample, tag: Stretch) -> list[float]:
+    """The seconds for which each sound in a tag stands out. They stand in for untimed events."""
     rate = sample.info.sample_rate
     size = 64 if rate < 16000 else 128 if rate < 32000 else 256
     wave = _load(sample, tag.onset, min(tag.offset, tag.onset + _TAG_SECONDS), rate)
@@ -93,37 +94,34 @@ def _loud_stretches(sample: Sample, tag: Stretch) -> list[Span]:
     smooth = bands[2:] + bands[1:-1] + bands[:-2]
     excess = (smooth / np.quantile(smooth, 0.3, axis=0)).max(axis=1)
     runs = np.flatnonzero(np.diff(excess > _SOUNDING, prepend=False, append=False)).reshape(-1, 2)
-    hop = size / 2 / rate
-    return [(a * hop, b * hop) for a, b in runs.tolist() if excess[a:b].max() > _CLEAR]
+    clear = runs[[excess[first:stop].max() > _CLEAR for first, stop in runs.tolist()]]
+    joined, _ = spans.merge(clear, _FLICKER_FRAMES)
+    return [(stop - first) * size / 2 / rate for first, stop in joined.tolist()]
 
 
-def _timed(samples: Sequence[Sample]) -> Iterator[tuple[str, list[Span]]]:
-    """A class with its times in one sample, in order. A class with no events is timed by level."""
-    timed, tags = set[str](), collections.defaultdict(list)
+def finest_detail(samples: Sequence[Sample]) -> float:
+    """Seconds: the typical event or gap, whichever is shorter, of the fastest tenth of classes.
+
+    A class that has only tags counts with the typical length of what stands out in them.
+    """
+    details: dict[str | None, list[float]] = collections.defaultdict(list)
+    tags = collections.defaultdict(list)
     for sample in samples:
         by_class = collections.defaultdict(list)
         for event in sorted(sample.events, key=lambda event: event.onset):
             by_class[event.label].append(event[:2])
-        timed |= by_class.keys()
-        yield from by_class.items()
+        for label, times in by_class.items():
+            gaps = [math.inf, *(b[0] - a[1] for a, b in itertools.pairwise(times)), math.inf]
+            for (onset, offset), before, after in zip(times, gaps, gaps[1:], strict=False):
+                # Points and touching labels say nothing about the detail of the sound.
+                sizes = [size for size in (offset - onset, before, after, 1e9) if size > 1e-4]
+                details[label].append(min(sizes))
         for tag in sample.tags:
-            tags[tag.label or ""].append((sample, tag))
-    for label in sorted(tags.keys() - timed):
-        for sample, tag in _evenly(tags[label], len(tags), _TAGS_SAMPLED):
-            if times := _loud_stretches(sample, tag):
-                yield label, times
-
-
-def finest_detail(samples: Sequence[Sample]) -> float:
-    """Seconds: the typical event or gap, whichever is shorter, of the fastest tenth of classes."""
-    details: dict[str, list[float]] = collections.defaultdict(list)
-    for label, times in _timed(samples):
-        gaps = [math.inf, *(b[0] - a[1] for a, b in itertools.pairwise(times)), math.inf]
-        for (onset, offset), before, after in zip(times, gaps, gaps[1:], strict=False):
-            # Points and touching labels say nothing about the detail of the sound.
-            sizes = [size for size in (offset - onset, before, after, 1e9) if size > 1e-4]
-            details[label].append(min(sizes))
-    typical = [np.median(values) for values in details.values()]
+            tags[tag.label].append((sample, tag))
+    for name in tags.keys() - details.keys():
+        for sample, tag in _evenly(tags[name], len(tags), _TAGS_SAMPLED):
+            details[name] += _sound_lengths(sample, tag)
+    typical = [np.median(values) for values in details.values() if values]
     return float(np.quantile(typical, 0.1, method="lower")) if typical else math.inf
 
 
@@ -192,6 +190,8 @@ def corpus_rate(samples: Sequence[Sample]) -> int:
         lambda: collections.defaultdict(float)
     )
     for sample in samples:
-        for item in (Stretch(*sample.span), *sample.events, *sample.tags):
-            seconds[item.label][sample.info.sample_rate] += item.offset - item.onset
+        for onset, offset, label in [Stretch(*sample.span), *sample.tags]:
+            seconds[label][sample.info.sample_rate] += offset - onset
+        for event in sample.events:
+            seconds[event.label][sample.info.sample_rate] += event.offset - event.onset
     return max(max(by_rate, key=by_rate.__getitem__) for by_rate in seconds.values())

@@ -96,7 +96,6 @@ def extract_features(
         store = Store(out, corpus.failures, workers_count, beam_args)
         history = store.old.split_history if store.old and store.old.split_seed == seed else {}
         run = _Run(store, corpus, given, history, seed, hours, spend_scarce=family != "thesis")
-        asked = None if model else front_end
 
         def choose(recordings: Sequence[Recording]) -> LogMel:
             if model:
@@ -113,7 +112,7 @@ def extract_features(
             audio_folder,
             split_seed=seed,
             split_history=run.history,
-            front_end_request=asked and asked.given,
+            front_end_request=None if model else front_end.given,
             renamed=dict(corpus.labels.renamed),
         )
         features = store.commit(features, fingerprints, log_mel)

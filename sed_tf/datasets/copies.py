@@ -1,14 +1,14 @@
 """Finding the fingerprints that hold the same sound, in time that is linear in their length.
 
 A query has all of a fingerprint's rows, and a reference every `LAG`th. Hash tables on random sets
-of sign bits propose alignments, and each alignment is then checked over up to 20 s. Both steps rely
+of sign bits propose alignments, and each alignment is then checked 20 s at a time. Both steps rely
 on the lower half of the bands, which codecs and resampling harm least.
 """
 
 import collections
-import itertools
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +17,15 @@ from sed_tf.datasets.fingerprints import LAG, LEVELS, SIGNS, Fingerprint
 
 # Lengths are in a reference's rows, of about 80 ms.
 _CHECKED_ROWS = 240
-_ENOUGH_ROWS, _ENOUGH_SHARE = 120, 0.4  # Of overlap: about 10 s, or this share of the shorter.
+_ENOUGH_ROWS, _ENOUGH_SHARE = 3600, 0.4
 # Poor copies get up to 0.28 of the signs wrong, and other recordings over 0.4.
 _MOST_WRONG = 0.33
 _MOST_LEVEL_ERROR = 0.25
-_ALIGNMENTS_TRIED = 3
+_ALIGNMENTS_TRIED = 6
 _BLOCK_ROWS = 1 << 20
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+# Whether nothing more is to be learned of pairs of a query and a reference.
+Skip = Callable[[NDArray[np.int64], NDArray[np.int64]], NDArray[np.bool_]]
 
 
 class _Codes(NamedTuple):
@@ -91,21 +93,17 @@ def _wrong_share(a: NDArray[np.integer], b: NDArray[np.integer]) -> NDArray[np.f
     return np.asarray(np.bitwise_count(a ^ b).sum(axis=-1) / np.maximum(ones, 1))
 
 
-def _same_sound(query: Fingerprint, reference: Fingerprint, row: int, offset: int) -> bool:
-    """Whether they agree around a reference's row, where its first row is the query's `offset`."""
-    start, stop = max(-(offset // LAG), 0), min(len(reference), -((offset - len(query)) // LAG))
-    if stop - start < min(_ENOUGH_SHARE * min(len(query) / LAG, len(reference)), _ENOUGH_ROWS):
+def _agree(around: Fingerprint, theirs: Fingerprint) -> bool:
+    """Whether a query's rows hold the sound of a reference's rows that start where they do."""
+    ours = around[::LAG]
+    our_signs, signs = _lower_signs(ours), _lower_signs(theirs)
+    if (wrong := float(_wrong_share(our_signs, signs))) > _MOST_WRONG:
         return False
-    start = max(min(row - _CHECKED_ROWS // 2, stop - _CHECKED_ROWS), start)
-    theirs = reference[start : min(start + _CHECKED_ROWS, stop)]
-    around = query[offset + LAG * start :][: LAG * len(theirs)]
-    ours, signs = around[::LAG], _lower_signs(theirs)
-    wrong = _wrong_share(_lower_signs(ours), signs)
     # Clean tones give long runs of equal signs, which many sounds share. So the evidence is where
     # the signs flip from band to band, and the less there is, the better it must agree.
-    our_flips, flips = ((x ^ x >> 1) & 0x7F7F for x in (_lower_signs(ours), signs))
-    doubt = 2.7 / np.sqrt(1 + np.bitwise_count(flips).sum())
-    if wrong > min(_MOST_WRONG, 0.5 - doubt) or _wrong_share(our_flips, flips) > 0.55 - doubt:
+    our_flips, flips = ((x ^ x >> 1) & 0x7F7F for x in (our_signs, signs))
+    doubt = 2.7 / math.sqrt(1 + np.bitwise_count(flips).sum())
+    if wrong > 0.5 - doubt or _wrong_share(our_flips, flips) > 0.55 - doubt:
         return False
     # A quarter whose signs disagree was lost to a codec. In the others the levels must agree too.
     kept = _wrong_share(ours[:, SIGNS].T, theirs[:, SIGNS].T) < _MOST_WRONG
@@ -114,10 +112,60 @@ def _same_sound(query: Fingerprint, reference: Fingerprint, row: int, offset: in
     if (level_error[kept] > _MOST_LEVEL_ERROR).any():
         return False
     # A machine that repeats itself agrees about as well at other alignments, and a copy does not.
-    half = len(theirs) // 2
+    half = min(len(theirs) // 2, _CHECKED_ROWS // 4)
     shifts = np.arange(LAG, len(around) - LAG * half)[:, None] + LAG * np.arange(half)
     elsewhere = _wrong_share(_lower_signs(around)[shifts], signs[:half])
     return bool((elsewhere > max(wrong + 0.05, min(5 * wrong, 0.31))).all())
+
+
+class _Alignment(NamedTuple):
+    """A reference's first row at the query's row `offset`, and the hits that propose that."""
+
+    query: int
+    reference: int
+    offset: int
+    hits: int
+    first_hit: int  # In the reference's rows.
+    last_hit: int
+
+
+def _alignments(queries: _Codes, references: _Codes, seed: int, skip: Skip) -> list[_Alignment]:
+    """What one hash table proposes, most hits first, without the pairs to `skip`."""
+    here, there = map(np.concatenate, zip(*_hits(queries, references, seed), strict=True))
+    (query, own_row), (reference, row) = queries.locate(here), references.locate(there)
+    hits = np.stack([query, reference, own_row - LAG * row, row])[:, ~skip(query, reference)]
+    hits = hits[:, np.lexsort(hits[::-1])]
+    firsts = np.flatnonzero(np.diff(hits[:3], prepend=-1).any(axis=0))
+    counts = np.diff(firsts, append=hits.shape[1])
+    table = np.stack([*hits[:3, firsts], counts, hits[3, firsts], hits[3, firsts + counts - 1]])
+    return [_Alignment(*column) for column in table.T[np.argsort(-counts, kind="stable")].tolist()]
+
+
+def _same_sound(query: Fingerprint, reference: Fingerprint, at: _Alignment) -> bool:
+    """Whether the two agree for long enough at an alignment."""
+    start = max(-(at.offset // LAG), 0)
+    stop = min(len(reference), -((at.offset - len(query)) // LAG))
+    needed = min(_ENOUGH_SHARE * min(len(query) / LAG, len(reference)), _ENOUGH_ROWS)
+    long = needed > _CHECKED_ROWS
+    if stop - start < needed or long and at.hits > 20 and at.last_hit - at.first_hit < needed / 4:
+        return False
+
+    def agrees(middle: float) -> bool | None:
+        """None where both are silent."""
+        first = max(min(round(middle) - _CHECKED_ROWS // 2, stop - _CHECKED_ROWS), start)
+        theirs = reference[first : min(first + _CHECKED_ROWS, stop)]
+        around = query[at.offset + LAG * first :][: LAG * len(theirs)]
+        return _agree(around, theirs) if theirs.any() or around.any() else None
+
+    if not agrees(at.first_hit):
+        return False
+    # A longer stretch is checked in four places, which may lie on either side of the hit.
+    lacking, step = 3 if long else 0, (needed - _CHECKED_ROWS) / 3
+    for side in (step, -step):
+        place = at.first_hit + side
+        while lacking and start <= place < stop and agrees(place) is not False:
+            lacking, place = lacking - 1, place + side
+    return not lacking
 
 
 def find_copies(
@@ -125,39 +173,40 @@ def find_copies(
 ) -> set[tuple[int, int]]:
     """The indices (query, reference) of fingerprints that hold the same sound.
 
-    One may be a part of the other, or they may overlap. Of many copies of a sound, enough pairs
-    are given to link them all.
+    They do if they share a stretch that is 40% of the shorter one, or about five minutes long.
 
     Args:
         queries: Whole fingerprints.
-        references: Every `LAG`th row of others, made with the same front end. If not given, the
-            queries are compared with each other.
+        references: Every `LAG`th row of others, made with the same front end. A query is matched
+            to at most one. Without them, the queries are compared with each other, and just
+            enough pairs are given to link all the copies of each sound.
     """
     among = references is None
     references = [rows[::LAG] for rows in queries] if references is None else references
     if not queries or not references:
         return set()
     ours, theirs = _Codes.of(queries, LAG), _Codes.of(references, 1)
+    # Among queries, linked ones have one label. Otherwise a query that is matched has -1.
+    labels, members = np.arange(len(queries)), {index: [index] for index in range(len(queries))}
+
+    def skip(query: Any, reference: Any) -> Any:
+        return labels[query] == (labels[reference] if among else -1)
+
     # Short recordings give few chances of a hit, so they get more tables.
     short = np.quantile([len(q) for q in queries] + [LAG * len(r) for r in references], 0.1)
     tables = int(np.clip(min(2000 / (short + 1), 8e6 / len(ours.codes)), 2, 32))
-    votes: dict[tuple[int, int], collections.Counter[int]] = {}
-    rows: dict[tuple[int, int, int], int] = {}
-    for here, there in itertools.chain(*(_hits(ours, theirs, seed) for seed in range(tables))):
-        (query, own_row), (reference, row) = ours.locate(here), theirs.locate(there)
-        hits = np.stack([query, reference, own_row - LAG * row, row], axis=1)
-        hits = hits[query != reference] if among else hits
-        # Hits at one alignment come in runs, and a run's first stands for it.
-        firsts = np.flatnonzero(np.diff(hits[:, :3], axis=0, prepend=-1).any(axis=1))
-        counts = np.diff(firsts, append=len(hits)).tolist()
-        for (q, r, offset, at), count in zip(hits[firsts].tolist(), counts, strict=True):
-            votes.setdefault((q, r), collections.Counter())[offset] += count
-            rows[q, r, offset] = at
-    return {
-        (q, r)
-        for (q, r), offsets in votes.items()
-        if any(
-            _same_sound(queries[q], references[r], rows[q, r, offset], offset)
-            for offset, _ in offsets.most_common(_ALIGNMENTS_TRIED)
-        )
-    }
+    tried, pairs = collections.defaultdict[tuple[int, int], set[int]](set), set()
+    for at in (a for seed in range(tables) for a in _alignments(ours, theirs, seed, skip)):
+        offsets = tried[pair := (at.query, at.reference)]
+        if skip(*pair) or at.offset in offsets or len(offsets) == _ALIGNMENTS_TRIED:
+            continue
+        offsets.add(at.offset)
+        if _same_sound(queries[at.query], references[at.reference], at):
+            pairs.add(pair)
+            if among:
+                fewer, more = sorted(labels[list(pair)], key=lambda label: len(members[label]))
+                labels[members[fewer]] = more
+                members[more] += members.pop(fewer)
+            else:
+                labels[at.query] = -1
+    return pairs

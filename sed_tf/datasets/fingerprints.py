@@ -74,8 +74,10 @@ class Fingerprinter:
         frames = self._pending[: (count + _CONTEXT_ROWS) * self._step]
         rows = np.einsum("rfb->rb", frames.reshape(-1, self._step, _BANDS))
         weights = _SMOOTHING / np.float32(self._step * self._front_end.magnitude_floor)
-        smooth = sum(w * rows[i : i + count + LAG] for i, w in enumerate(weights))
-        growth = np.divide(smooth[LAG:], smooth[:-LAG])  # [count, bands]
+        smooth = weights[0] * rows[: count + LAG]
+        for index, weight in enumerate(weights[1:], 1):
+            smooth += weight * rows[index : index + count + LAG]
+        growth = smooth[LAG:] / smooth[:-LAG]  # [count, bands]
         fingerprint = np.empty((count, 2, QUARTERS), np.uint8)
         # The margin keeps rounding from setting bits in silence and in steady tones.
         signs = growth[:, :-1] > 1.0001 * growth[:, 1:]

@@ -7,6 +7,8 @@ import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
+import numpy as np
+
 from sed_tf import audio, spans, storage
 from sed_tf.datasets.copies import find_copies
 from sed_tf.datasets.fingerprints import LAG, Fingerprint
@@ -50,6 +52,7 @@ class Group:
     """Recordings that stay together. Each of `sounds` lists the copies and channels of a sound."""
 
     sounds: list[list[Recording]]
+    fingerprints: Mapping[str, Fingerprint] | None = None
 
     @functools.cached_property
     def recordings(self) -> list[Recording]:
@@ -65,6 +68,14 @@ class Group:
         """The classes that occur."""
         return {name for recording in self.recordings for name in recording.examples}
 
+    def is_only(self, whole: Recording) -> bool:
+        """Whether the group holds little but this recording, its channels and copies of it."""
+        others = [r for r in self.recordings if not r.is_aligned_with(whole)]
+        if not others or len(self.sounds) > 1 or self.fingerprints is None:
+            return not others
+        pieces = [p for r in others for p in np.array_split(self.fingerprints[r.name], 4)]
+        return len(find_copies(pieces, [self.fingerprints[whole.name][::LAG]])) == len(pieces)
+
 
 def find_groups(
     recordings: Sequence[Recording], fingerprints: Mapping[str, Fingerprint] | None = None
@@ -76,7 +87,10 @@ def find_groups(
         copies = copy_links(hashes, [fingerprints[recording.name] for recording in recordings])
         links = [own + more for own, more in zip(links, copies, strict=True)]
     sounds = linked(recordings, links)
-    return [Group(own) for own in linked(sounds, ([r.group for r in s if r.group] for s in sounds))]
+    return [
+        Group(own, fingerprints)
+        for own in linked(sounds, ([r.group for r in s if r.group] for s in sounds))
+    ]
 
 
 def clear_of(

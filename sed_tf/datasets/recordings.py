@@ -61,6 +61,11 @@ class Recording:
         """Its audio file, from the audio folder. Background audio has a full path."""
         return self.file or audio.file_name(self.name)
 
+    def is_aligned_with(self, other: "Recording") -> bool:
+        """Whether they have the same samples, or are channels of one file."""
+        same_samples = bool(self.content_hash) and self.content_hash == other.content_hash
+        return same_samples or self.file_name == other.file_name
+
     @functools.cached_property
     def examples(self) -> collections.Counter[str]:
         """How many events and tags each class has."""
@@ -83,7 +88,7 @@ class Recording:
         known, whole = self.annotation, [(0.0, self.duration)]
         if not span_sets.difference(whole, spans_of(known.checked, None)):
             return whole
-        timed = [item[:2] for item in (*known.checked, *known.tags, *known.events)]
+        timed = [s[:2] for s in known.checked + known.tags] + [e[:2] for e in known.events]
         return span_sets.intersection([*known.tagged, *timed], whole)
 
     def labelled(self, split: str) -> list[Span]:

@@ -213,8 +213,7 @@ class Splitter:
             f"{first.name} is split by time, as whole recordings cannot fill the splits."
         )
         for recording in group.recordings:
-            same_samples = recording.content_hash == first.content_hash
-            aligned = same_samples or recording.file_name == first.file_name
+            aligned = recording.is_aligned_with(first)
             self._parts[recording.name] = parts if aligned else {}
             if not aligned:
                 self.notes.append(f"warning: {recording.name} is left out, as a copy of it")
@@ -229,12 +228,9 @@ class Splitter:
                 continue
             donors = [place for place in useful if held[place.split] > 1 and place.settled < 2]
             if not donors:
-                if any(place.settled == 2 for place in places):
-                    continue
-                raise DataError(
-                    f"{len(useful)} groups cannot fill the {', '.join(shares)} splits; "
-                    "use more groups, or give each recording's split in the splits file"
-                )
+                if not any(place.settled == 2 for place in places):
+                    self._note_unfilled(split, [place.group for place in useful], shares)
+                continue
             training = [place.group for place in places if place.split == "train"]
             spare = sum(group.seconds for group in training) - _LEAST_TRAINING_SHARE * total
             sources = collections.Counter(name for group in training for name in group.classes)
@@ -253,13 +249,23 @@ class Splitter:
                 name = chosen.group.recordings[0].name
                 self.notes.append(f"warning: {name} moves into {split}, which would be empty")
 
+    def _note_unfilled(self, split: str, groups: Sequence[Group], shares: Shares) -> None:
+        """Too few groups are the user's to mend. Too many copies can only be reported."""
+        if any(len(group.sounds) > 1 for group in groups):
+            raise DataError(
+                f"{len(groups)} groups cannot fill the {', '.join(shares)} splits; "
+                "use more groups, or give each recording's split in the splits file"
+            )
+        self.notes.append(
+            f"warning: {split} is empty, as the recordings are too few or repeat each other's "
+            "sound; add other recordings"
+        )
+
 
 def _divisible(group: Group) -> bool:
-    """Whether a group is one sound, with a few copies at most, and without tags to cut through."""
-    lengths = {r.content_hash or r.file_name: r.duration for r in group.recordings}.values()
-    one_file = len({recording.file_name for recording in group.recordings}) == 1
-    few = one_file or sum(lengths) <= 5 * max(lengths)
-    return len(group.sounds) == 1 and few and not any(r.annotation.tags for r in group.recordings)
+    """Whether a group can be split by time: it is one sound, without tags to cut through."""
+    untagged = not any(recording.annotation.tags for recording in group.recordings)
+    return untagged and group.is_only(_original(group.recordings))
 
 
 def _fill_training(places: Sequence[_Place]) -> None:

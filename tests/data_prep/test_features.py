@@ -268,3 +268,11 @@ def test_settings_that_can_have_no_effect_are_refused(tmp_path):
     }.items():
         with pytest.raises(SettingError, match=name):
             corpus.extract(**settings)
+
+
+def test_recordings_that_all_overlap_are_all_kept_for_training(tmp_path, caplog):
+    corpus, wave = make_corpus(tmp_path, 0), render(random_events(0, 60), 60, 8000)
+    for start in range(0, 40, 10):
+        corpus.add(f"{start}.wav", random_events(0, 20), wave[start * 8000 :][:160_000], 8000)
+    assert [*split_of(corpus.extract()).values()] == ["train"] * 4
+    assert "test is empty" in caplog.text

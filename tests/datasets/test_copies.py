@@ -69,3 +69,10 @@ def test_blocks_do_not_change_a_fingerprint():
     log_mel = frames(LOG_MEL, [take(0)], RATE)
     pieces = fingerprint(np.split(log_mel, [1, 5, 5, 100]), LOG_MEL.front_end)
     assert np.mean(pieces == fingerprint([log_mel], LOG_MEL.front_end)) > 0.999
+
+
+def test_long_recordings_are_copies_only_if_they_share_much():
+    night, other = take(40, 150), take(41, 150)
+    cut = mark(np.r_[other[: 70 * RATE + 99], night[20 * RATE : 100 * RATE]])
+    jingle = mark(np.r_[other[: 120 * RATE], night[: 30 * RATE]])
+    assert find_copies([cut, jingle], [mark(night)[::LAG]]) == {(0, 0)}
