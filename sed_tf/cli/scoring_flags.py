@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from sed_tf.audio import ChannelOptions
 from sed_tf.cli.options import Flags
 from sed_tf.errors import SettingError
 from sed_tf.evaluation.seen import SEEN
@@ -16,7 +17,7 @@ def define(flags: Flags) -> None:
     flags.repeated("labels", "A label file or folder, if not beside the audio. May repeat.")
     flags.enum("seen", "refuse", SEEN, "What to do with test audio that a model learned from.")
     flags.boolean("json", False, "Print one JSON object.")
-    flags.define(ScoreOptions, LabelOptions)
+    flags.define(ChannelOptions, ScoreOptions, LabelOptions)
 
 
 def read(flags: Flags) -> dict[str, Any]:
@@ -25,7 +26,8 @@ def read(flags: Flags) -> dict[str, Any]:
         raise SettingError("--split has no effect without --features; leave it out")
     return {
         **{name: flags.value(name) for name in ("features", "split", "audio", "seen")},
-        "labels": (flags.value("labels") or [None])[0],
+        "labels": flags.value("labels"),
+        "channel": flags.read(ChannelOptions()).channel,
         "options": flags.read(ScoreOptions()),
         "label_options": flags.read(LabelOptions()),
     }

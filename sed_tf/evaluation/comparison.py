@@ -11,7 +11,7 @@ from sed_tf.evaluation.scoring import as_detector, score_predictions
 from sed_tf.evaluation.seen import filter_seen
 from sed_tf.evaluation.sources import Sources
 from sed_tf.inference.detector import Detector
-from sed_tf.labels import LabelOptions
+from sed_tf.labels import LabelOptions, LabelSources
 from sed_tf.metrics import ScoreOptions
 from sed_tf.metrics.differences import System, differences
 from sed_tf.metrics.renaming import rename
@@ -26,7 +26,8 @@ def compare(
     split: str = "test",
     *,
     audio: str | Path | None = None,
-    labels: Any = None,
+    labels: LabelSources | None = None,
+    channel: str | int | None = None,
     seen: str = "refuse",
     options: ScoreOptions = ScoreOptions(),
     label_options: LabelOptions = LabelOptions(),
@@ -43,7 +44,7 @@ def compare(
         classes: The same for each class.
     """
     detectors = [as_detector(model, Overrides()) for model in (model_a, model_b)]
-    sources = Sources.open(features, split, audio, labels, (), seen, label_options)
+    sources = Sources.open(features, split, audio, labels, (), channel, seen, label_options)
     for detector in detectors:
         _check_front_end(detector.model, sources.features)
     outputs = [sources.predict(detector) for detector in detectors]

@@ -30,7 +30,7 @@ class Prediction(NamedTuple):
 
     @property
     def probabilities(self) -> Array:
-        """[frames, classes]. They are not kept for background audio."""
+        """[frames, classes]. They are not kept for a folder of background audio."""
         assert self.scored.probabilities is not None
         return self.scored.probabilities
 
@@ -75,10 +75,9 @@ def predict_segments(
     return _marked_seen(detector, predictions, fingerprints)
 
 
-def predict_audio(detector: Detector, corpus: Corpus, background: bool = False) -> list[Prediction]:
+def predict_audio(detector: Detector, corpus: Corpus) -> list[Prediction]:
     """A prediction for each labelled stretch, and for the whole of each unlabelled recording.
 
-    With `background`, the recordings are marked as that, and no probabilities are kept.
     Recordings that fail are added to the corpus's failures.
     """
     hop, fingerprints = detector.hop_seconds, dict[str, Fingerprint]()
@@ -93,7 +92,8 @@ def predict_audio(detector: Detector, corpus: Corpus, background: bool = False) 
             context=corpus.labels.contexts.get(name, ""),
             parts={"test": [(0.0, duration)]},
             frames=frames,
-            background=background,
+            channel=corpus.infos[name].channel,
+            background=name in corpus.background,
         )
         stretches = segments_of if recording.annotation.labelled else stretches_of
         return stretches([recording], "test", hop)
@@ -101,7 +101,7 @@ def predict_audio(detector: Detector, corpus: Corpus, background: bool = False) 
     def work(name: str) -> list[Prediction]:
         # The exact length is known only at the end, so the ranges get a frame to spare.
         seconds, samples = corpus.infos[name].seconds, audio_files.SampleHash()
-        sound = Fingerprinter(detector.model.front_end)
+        sound, background = Fingerprinter(detector.model.front_end), name in corpus.background
         planned = [] if background else segments(name, "", seconds, frame_count(seconds, hop))
         copier = RangeCopier([(segment.start, segment.stop + 1) for segment in planned])
         found = detector.analyze(

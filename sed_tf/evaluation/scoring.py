@@ -14,7 +14,7 @@ from sed_tf.evaluation.seen import filter_seen
 from sed_tf.evaluation.smoothing import smooth
 from sed_tf.evaluation.sources import Folders, Sources
 from sed_tf.inference.detector import Detector
-from sed_tf.labels import LabelOptions
+from sed_tf.labels import LabelOptions, LabelSources
 from sed_tf.labels.names import listed
 from sed_tf.metrics import Scored, ScoreOptions, score
 from sed_tf.metrics.renaming import rename
@@ -30,8 +30,9 @@ def evaluate(
     split: str = "test",
     *,
     audio: str | Path | None = None,
-    labels: Any = None,
+    labels: LabelSources | None = None,
     background: Folders = (),
+    channel: str | int | None = None,
     seen: str = "refuse",
     overrides: Overrides = Overrides(),
     options: ScoreOptions = ScoreOptions(),
@@ -45,13 +46,14 @@ def evaluate(
         audio: A folder of recordings, in place of features.
         labels: Their labels, as `extract_features` takes them, if not beside the audio.
         background: Folders of audio that holds none of the classes, for false alarms an hour.
+        channel: One channel of the audio to read, counted from 1, or "each".
         seen: "refuse", "skip" or "include" test audio that the model was trained or tuned on.
         overrides: Changes to the model's decoding rules.
         options: Tolerances, and the number of resamples for intervals.
         label_options: How to read `labels`. A label map applies to the model's classes too.
     """
     detector = as_detector(model, overrides)
-    sources = Sources.open(features, split, audio, labels, background, seen, label_options)
+    sources = Sources.open(features, split, audio, labels, background, channel, seen, label_options)
     tests, own = sources.predict(detector)
     predictions = filter_seen(tests, seen) + own
     names = sources.class_names(detector.classes)

@@ -7,12 +7,11 @@ from pathlib import Path
 
 from sed_tf import audio, storage
 from sed_tf.errors import LabelError
-from sed_tf.labels.annotation import Annotation, Labels, spans_of
+from sed_tf.labels.annotation import Annotation, Labels
 from sed_tf.labels.corpus import labels_for
 from sed_tf.labels.options import LabelOptions
 from sed_tf.labels.sources import LabelSources
 from sed_tf.parallel import workers
-from sed_tf.spans import Span, intersection
 
 MAX_CLASSES = 2000
 
@@ -100,10 +99,6 @@ class Corpus:
         for path, info in {found.paths[name]: info for name, info in infos.items()}.items():
             audio.log_warnings(path, info)
         return cls(found.paths, infos, read, found.failures, frozenset(empty.keys() & infos.keys()))
-
-    def spans(self, name: str, duration: float) -> list[Span]:
-        """The stretches of a recording that were labelled for every class."""
-        return intersection(spans_of(self.labels.annotations[name].checked, None), [(0, duration)])
 
 
 def _place(path: Path) -> str:

@@ -74,6 +74,10 @@ class LabelMap:
     def _fold(self, name: str) -> str:
         return name.lower() if self._case == "lower" else name
 
+    @property
+    def new_names(self) -> set[str]:
+        return set(self._names.values())
+
     def __contains__(self, name: str) -> bool:
         return self._fold(name) in self._names
 

@@ -1,93 +1,205 @@
-"""Scoring one label file against another.
+"""Scoring any system's output files against reference labels.
 
 The reference defines the recordings. One that the estimate omits is all misses, and an estimate
-for any other recording is an error. Where only spans were labelled, the rest is not scored.
+for any other recording is an error. What the reference leaves unknown is not scored.
 """
 
 import logging
+import math
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from sed_tf.errors import SedError
-from sed_tf.events import EventTable, Timeline, within
-from sed_tf.labels import Annotation, LabelOptions, Labels, read_detections, read_labels
-from sed_tf.labels.annotation import WHOLE, spans_of
+from sed_tf import spans
+from sed_tf.errors import LabelError, SettingError
+from sed_tf.events import EventTable
+from sed_tf.labels import LabelOptions, Labels, LabelSources, read_detections, read_labels
 from sed_tf.labels.names import NameIndex, listed
 from sed_tf.labels.splits import read_durations
-from sed_tf.metrics import Scored, ScoreOptions
+from sed_tf.metrics import sed_scores
+from sed_tf.metrics.items import Scored, items_of
+from sed_tf.metrics.options import ScoreOptions
+from sed_tf.metrics.renaming import new_names, rename
 from sed_tf.metrics.scores import score
+from sed_tf.metrics.sed_scores import SedScores
 
 log = logging.getLogger(__name__)
-HOP_SECONDS = 0.025
-_LABEL_DEFAULTS = LabelOptions()
+HOP_SECONDS, THRESHOLD = 0.025, 0.5
 
 
 def score_files(
-    reference: Path,
-    estimate: Path,
-    durations: Path | None = None,
-    hop_seconds: float = HOP_SECONDS,
+    reference: LabelSources,
+    estimate: LabelSources | None = None,
+    durations: str | Path | None = None,
+    hop_seconds: float | None = None,
     options: ScoreOptions = ScoreOptions(),
-    label_options: LabelOptions = _LABEL_DEFAULTS,
+    label_options: LabelOptions = LabelOptions(),
+    *,
+    probabilities: str | Path | None = None,
+    threshold: float | None = None,
 ) -> dict[str, Any]:
-    """The scores of an estimate. Of `label_options`, only the class renaming applies to it."""
-    if not 1e-4 <= hop_seconds <= 1:
-        raise SedError(f"--hop_seconds={hop_seconds} is out of range; give 0.0001 to 1")
+    """The scores of a system's detections, its probabilities, or both.
+
+    Args:
+        reference: The true labels: files, folders or Python objects.
+        estimate: The detections, in the same forms. A folder of sed_scores_eval tables is taken
+            as `probabilities`.
+        durations: A table of `filename` and `duration`, for the scores that count silence.
+        hop_seconds: The spacing of frames; by default that of the probabilities, or 25 ms.
+        options: Tolerances, and the number of resamples for intervals.
+        label_options: How to read the reference. The class renaming applies to both sides.
+        probabilities: A folder of sed_scores_eval tables, for PSDS and average precision.
+        threshold: Without `estimate`, turns the probabilities into detections; by default 0.5.
+    """
+    if (
+        isinstance(estimate, str | Path)
+        and not probabilities
+        and sed_scores.holds_tables(Path(estimate))
+    ):
+        estimate, probabilities = None, estimate
+    _check_arguments(estimate, probabilities, threshold, hop_seconds)
     wanted = read_labels(reference, label_options)
-    if not wanted.events:
-        raise SedError(f"{reference}: names no recordings; give a table with a row for each")
-    renaming = LabelOptions(label_map=label_options.label_map, label_case=label_options.label_case)
-    detections = read_detections(estimate, renaming)
-    given = Labels({name: Annotation(events) for name, events in detections.items()})
-    found = _by_recording(given, wanted, estimate, reference)
-    if given.classes and wanted.classes and not set(given.classes) & set(wanted.classes):
-        log.warning("No class of %s is in the reference; --label_map renames classes", estimate)
-    seconds = _durations(durations, wanted.events) if durations else {}
-    items = []
-    for name, events in wanted.events.items():
-        context = wanted.contexts.get(name, "")
-        checked = spans_of(wanted.annotations[name].checked, None)
-        if checked == [WHOLE[:2]]:
-            items.append(Scored(name, seconds.get(name), events, found.get(name, []), context))
-            continue
-        sides = Timeline(events), Timeline(found.get(name, []))
-        for start, end in checked:
-            if (end := min(end, seconds.get(name, end))) > start:
-                pair = [within(near(start, end), start, end) for near in sides]
-                items.append(Scored(name, end - start, pair[0], pair[1], context))
+    if not wanted.annotations:
+        raise LabelError("the reference names no recordings; give a table with a row for each")
+    tables = _tables(Path(probabilities), wanted.annotations) if probabilities else {}
+    if estimate is None:
+        found = {
+            n: t.events(THRESHOLD if threshold is None else threshold) for n, t in tables.items()
+        }
+    else:
+        found = _detections(estimate, wanted.annotations, label_options)
+    seconds = {name: float(table.edges[-1]) for name, table in tables.items()}
+    if durations:
+        seconds = _durations(Path(durations), wanted.annotations, label_options.encoding)
+    _warn_of_late_events(seconds, wanted, found)
+    hop = hop_seconds or sed_scores.common_hop(tables.values()) or HOP_SECONDS
+    items = [
+        item
+        for name in wanted.annotations
+        for item in _items(name, wanted, found, seconds.get(name), tables.get(name), hop)
+    ]
+    columns = next(iter(tables.values())).classes if tables else []
+    detected = {event.label for events in found.values() for event in events}
+    classes = columns + sorted(detected.difference(columns))
+    if tables and len(classes) > len(columns):
+        raise LabelError(
+            f"{probabilities}: has no column for the detections' class "
+            f"{listed(classes[len(columns) :])}; give the output of one system"
+        )
+    items, members = rename(items, classes, new_names(classes, label_options))
+    if members and wanted.classes and members.keys().isdisjoint(wanted.classes):
+        log.warning("warning: no class of the estimate is in the reference; see --label_map")
+    return score(
+        items, list(members) if tables else sorted({*members, *wanted.classes}), hop, options
+    )
+
+
+def _check_arguments(
+    estimate: object, probabilities: object, threshold: float | None, hop_seconds: float | None
+) -> None:
+    if estimate is None and not probabilities:
+        raise SettingError("give estimate=FILE, probabilities=FOLDER or both")
+    if estimate is not None and threshold is not None:
+        raise SettingError(f"threshold={threshold} has no effect on detections; leave it out")
+    if hop_seconds is not None and not 1e-4 <= hop_seconds <= 1:
+        raise SettingError(f"hop_seconds={hop_seconds} is out of range; give 0.0001 to 1")
+
+
+def _items(
+    name: str,
+    wanted: Labels,
+    found: EventTable,
+    duration: float | None,
+    table: SedScores | None,
+    hop_seconds: float,
+) -> list[Scored]:
+    """An item for each stretch of a recording of which anything is known."""
+    known = wanted.annotations[name]
+    stretches = spans.union(
+        [*known.tagged, *(s[:2] for s in (*known.checked, *known.tags, *known.events))]
+    )
+    # As in sed_eval, events that run past the end of a wholly labelled recording stay whole.
+    whole = stretches == [(0, math.inf)]
+    if not whole and duration is not None:
+        stretches = spans.intersection(stretches, [(0, duration)])
+    context = wanted.contexts.get(name, "")
+    items = items_of(name, known, stretches, None, hop_seconds, found.get(name, []), context)
+    for item, (start, end) in zip(items, stretches, strict=True):
+        item.duration = duration if whole else item.duration
+        if table:
+            _, item.frame_edges, item.probabilities = table.between(start, end)
+    return items
+
+
+def _detections(
+    estimate: LabelSources, names: Collection[str], options: LabelOptions
+) -> EventTable:
+    """The estimate's events under the reference's names."""
+    own_options = LabelOptions(label_case=options.label_case, encoding=options.encoding)
+    given = read_detections(estimate, own_options)
+    where = str(estimate) if isinstance(estimate, str | Path) else "the estimate"
+    if given and not any(given.values()) and read_labels(estimate, own_options).classes:
+        raise LabelError(f"{where}: holds tags without times; give detections with their times")
+    matched = _in_reference(given, names, where)
+    found: EventTable = {}
+    for written, events in given.items():
+        found.setdefault(matched[written], []).extend(events)
+    if omitted := [name for name in names if name not in found]:
+        log.info("Recordings not in the estimate, scored as silent: %d", len(omitted))
+    return found
+
+
+def _tables(folder: Path, names: Collection[str]) -> dict[str, SedScores]:
+    """The table of each recording in the reference, all with their columns in one order."""
+    paths = sed_scores.find_tables(folder)
+    if not paths:
+        raise LabelError(f"{folder}: is not a folder with .tsv files; give sed_scores_eval tables")
+    matched = _in_reference(paths, names, str(folder))
+    if missing := sorted(set(names).difference(matched.values())):
+        raise LabelError(
+            f"{folder}: has no table for {listed(missing, 3)}; give one for every recording in "
+            "the reference"
+        )
+    tables: dict[str, SedScores] = {}
+    for written, path in paths.items():
+        table = sed_scores.read_table(path)
+        classes = next(iter(tables.values()), table).classes
+        if set(table.classes) != set(classes):
+            raise LabelError(
+                f"{path}: has other classes than the tables before it; give one system's"
+            )
+        order = [table.classes.index(name) for name in classes]
+        tables[matched[written]] = SedScores(classes, table.edges, table.values[:, order])
+    return tables
+
+
+def _in_reference(written: Collection[str], names: Collection[str], where: str) -> dict[str, str]:
+    """The reference's name for each of a system's recordings."""
+    matched = NameIndex(names).find_all(dict.fromkeys(written, where))
+    if others := [name for name in written if name not in matched]:
+        raise LabelError(
+            f"{where}: has recordings that are not in the reference ({listed(others, 3)}); remove "
+            "them, or list them in the reference, by name alone if they have no events"
+        )
+    return matched
+
+
+def _durations(path: Path, names: Collection[str], encoding: str) -> dict[str, float]:
+    """Seconds for each recording. The file may list others too."""
+    written = read_durations(path, encoding)
+    found = NameIndex(written).find_all(dict.fromkeys(names, str(path)))
+    if missing := [name for name in names if name not in found]:
+        raise LabelError(
+            f"{path}: has no duration for {listed(missing, 3)}; add a row for every recording in "
+            "the reference, or leave out the durations"
+        )
+    return {name: written[key] for name, key in found.items()}
+
+
+def _warn_of_late_events(seconds: dict[str, float], wanted: Labels, found: EventTable) -> None:
     if late := [
         name
         for name, end in seconds.items()
         if any(event.onset >= end for event in (*wanted.events[name], *found.get(name, ())))
     ]:
-        log.warning("%s: events start after these recordings end: %s", durations, listed(late))
-    return score(items, sorted({*wanted.classes, *given.classes}), hop_seconds, options)
-
-
-def _by_recording(given: Labels, wanted: Labels, estimate: Path, reference: Path) -> EventTable:
-    """The estimate's events under the reference's names."""
-    names = NameIndex(wanted.events).find_all(dict.fromkeys(given.events, str(estimate)))
-    if unknown := [name for name in given.events if name not in names]:
-        raise SedError(
-            f"{estimate}: has recordings that are not in {reference} ({listed(unknown, 3)}); "
-            "remove their rows, or list them in the reference, by name alone if they have no events"
-        )
-    found: EventTable = {}
-    for written, known in given.annotations.items():
-        found.setdefault(names[written], []).extend(known.events)
-    if omitted := [name for name in wanted.events if name not in found]:
-        log.info("Recordings not in the estimate, scored as silent: %d", len(omitted))
-    return found
-
-
-def _durations(path: Path, names: Collection[str]) -> dict[str, float]:
-    """Seconds for each recording. The file may list others too."""
-    written = read_durations(path)
-    found = NameIndex(written).find_all(dict.fromkeys(names, str(path)))
-    if missing := [name for name in names if name not in found]:
-        raise SedError(
-            f"{path}: has no duration for {listed(missing, 3)}; add a row for every recording in "
-            "the reference, or leave out --durations"
-        )
-    return {name: written[key] for name, key in found.items()}
+        log.warning("warning: events start after these recordings end: %s", listed(late))

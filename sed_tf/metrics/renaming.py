@@ -7,7 +7,28 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from sed_tf.events import join_overlaps
+from sed_tf.labels import LabelOptions
+from sed_tf.labels.classes import LabelMap
 from sed_tf.metrics.items import Scored
+
+
+def new_names(classes: Sequence[str], options: LabelOptions) -> dict[str, str]:
+    """The name of each of a system's classes under a label map. It is empty if that drops it.
+
+    A class that already has one of the map's new names keeps it, even beside `*`. The exception
+    is a map that renames it further, for a system that uses other old names too.
+    """
+    label_map = LabelMap(options)
+    as_new = LabelMap(options.replace(label_map=""))
+    is_new = {name: as_new(name) in label_map.new_names for name in classes}
+    uses_old_names = any(name in label_map and not is_new[name] for name in classes)
+    names = {
+        name: as_new(name)
+        if is_new[name] and not (uses_old_names and name in label_map)
+        else label_map(name)
+        for name in classes
+    }
+    return {name: "" if new == "?" else new for name, new in names.items()}
 
 
 def rename(

@@ -1,13 +1,15 @@
 """sed_scores_eval's tables: one a recording, with `onset`, `offset` and a column for each class."""
 
 import csv
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
 
+from sed_tf import spans
 from sed_tf.errors import LabelError
+from sed_tf.events import Event
 from sed_tf.metrics.tables import Array
 
 _TIMES = ["onset", "offset"]
@@ -21,6 +23,24 @@ class SedScores(NamedTuple):
     classes: list[str]
     edges: Array  # [frames + 1], in seconds
     values: Array  # [frames, classes]
+
+    def events(self, threshold: float) -> list[Event]:
+        """The stretches in which each class is at or above a threshold."""
+        rows = np.stack([self.edges[:-1], self.edges[1:]], axis=1)
+        return sorted(
+            Event(onset, offset, name)
+            for name, active in zip(self.classes, (self.values >= threshold).T, strict=True)
+            for onset, offset in spans.union(rows[active].tolist())
+        )
+
+    def between(self, start: float, end: float) -> "SedScores":
+        """The part between two times, counted from the first. Past the last row, all is 0."""
+        first = int(np.searchsorted(self.edges, start, "right")) - 1
+        stop = min(int(np.searchsorted(self.edges, end)), len(self.values))
+        if first >= stop:
+            return self._replace(edges=np.zeros(2), values=np.zeros((1, len(self.classes))))
+        edges = np.clip(self.edges[first : stop + 1], start, end) - start
+        return self._replace(edges=edges, values=self.values[first:stop])
 
 
 class SedScoresWriter:
@@ -37,6 +57,14 @@ class SedScoresWriter:
         edges = np.arange(self._frames, self._frames + len(block) + 1) * self._hop_seconds
         np.savetxt(self._file, np.column_stack([edges[:-1], edges[1:], block]), self._formats, "\t")
         self._frames += len(block)
+
+
+def common_hop(tables: Iterable[SedScores]) -> float | None:
+    """The length of the longest table's rows, if they are all alike but for the last."""
+    edges = max((table.edges[:-1] for table in tables), key=len, default=np.zeros(0))
+    if len(edges) < 2 or np.ptp(np.diff(edges)) > 1e-5 or not 1e-4 <= edges[1] <= 1:
+        return None
+    return float(edges[-1] / (len(edges) - 1))
 
 
 def find_tables(folder: Path) -> dict[str, Path]:

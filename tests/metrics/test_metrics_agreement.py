@@ -6,6 +6,7 @@ from pytest import approx
 
 from sed_tf.events import Event, join_overlaps, to_roll
 from sed_tf.metrics import Scored, ScoreOptions, SedScoresWriter, count_hits, psds, score
+from sed_tf.metrics.files import score_files
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 CLASSES = ["a", "b", "c"]
@@ -90,6 +91,8 @@ def test_psds_agrees_with_sed_scores_eval(seed, tmp_path, monkeypatch):
                 writer.write(block)
 
     ours = score(items, CLASSES, hop, ScoreOptions(bootstrap=0))
+    from_files = score_files({item.name: item.reference for item in items}, tmp_path)
+    assert from_files["mean_average_precision"] == approx(ours["mean_average_precision"])
     for key, overlap, cross, cost in (("psds1", 0.7, None, 0), ("psds2", 0.1, 0.3, 0.5)):
         theirs = intersection_based.psds(
             tmp_path,
@@ -103,3 +106,4 @@ def test_psds_agrees_with_sed_scores_eval(seed, tmp_path, monkeypatch):
             max_efpr=limit,
         )[0]
         assert 0.05 < theirs < 1 and ours[key] == approx(theirs, abs=1e-6)
+        assert from_files[key] == approx(theirs, abs=1e-6)
