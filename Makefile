@@ -83,9 +83,13 @@ report: install ## Write a page to see and hear the results
 export: install ## Write a SavedModel
 	$(SED) export $(call flag,model,$(MODEL)) $(call flag,out,$(EXPORT)) $(FLAGS)
 
-test: $(VENV)/installed-dev ## Run lint, types and tests
+node_modules/.package-lock.json: package-lock.json
+	npm ci --silent --no-audit --no-fund
+
+test: $(VENV)/installed-dev node_modules/.package-lock.json ## Run lint, types and tests
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
+	node_modules/.bin/eslint sed_tf
 	"$(BIN)/mypy"
 	"$(BIN)/pytest" $(FLAGS)
 

@@ -4,6 +4,7 @@
 Writes DIR/index.html, a page that opens offline: scores, curves, and excerpts to see and hear.
 """
 
+from sed_tf.audio import ChannelOptions
 from sed_tf.cli import options
 from sed_tf.evaluation.seen import SEEN
 from sed_tf.labels import LabelOptions
@@ -19,10 +20,10 @@ _SPLIT = FLAGS.string("split", "test", "The split of the features: train, val or
 _AUDIO = FLAGS.string(
     "audio", None, "A folder of recordings. With --features: where their recordings are now."
 )
-_LABELS = FLAGS.string("labels", None, "A label file or folder, if not beside the audio.")
+_LABELS = FLAGS.repeated("labels", "A label file or folder, if not beside the audio. May repeat.")
 _IGNORE = FLAGS.boolean("ignore_labels", False, "Do not look for labels beside the audio.")
 _SEEN = FLAGS.enum("seen", "refuse", SEEN, "What to do with audio the model learned from.")
-FLAGS.define(ReportOptions, Overrides, ScoreOptions, LabelOptions)
+FLAGS.define(ReportOptions, Overrides, ScoreOptions, LabelOptions, ChannelOptions)
 
 
 def main(arguments: list[str]) -> None:
@@ -33,8 +34,9 @@ def main(arguments: list[str]) -> None:
         _FEATURES.value,
         _SPLIT.value,
         audio=_AUDIO.value,
-        labels=_LABELS.value,
+        labels=_LABELS.value or None,
         ignore_labels=_IGNORE.value,
+        channel=FLAGS.read(ChannelOptions()).channel,
         seen=_SEEN.value,
         options=FLAGS.read(ReportOptions()),
         overrides=FLAGS.read(Overrides()),

@@ -1,34 +1,30 @@
-"""Cutting recordings into excerpts, choosing a bounded number, and packing each for the page."""
+"""Choosing the bounded number of excerpts that a report holds."""
 
-import base64
-import bisect
+import collections
 import dataclasses
 import itertools
-import zlib
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-import numpy as np
-
-from sed_tf import audio
-from sed_tf.audio.frontend import audible
-from sed_tf.evaluation.predictions import Prediction
-from sed_tf.inference.detector import Detector
-from sed_tf.report import sound
-from sed_tf.report.marks import FALSE_ALARM, MISS, Mark, by_class, in_turn
-from sed_tf.report.sources import Source
+from sed_tf.report.lists import LISTED, Lists
+from sed_tf.report.marks import Mark
 from sed_tf.settings import Settings, setting
 
-_ALL_LANES, _MAX_LANES, _QUIET = 8, 24, 0.1
-_SHADES, _RANGE_NEPERS = 63, 8.0
+# By default, this many excerpts have the usual length. Short ones follow, up to the total.
+_FULL_LENGTH, _DEFAULT_TOTAL = 60, 400
+_SHORT_SHARE = 0.25
 
 
 @dataclasses.dataclass(frozen=True)
 class ReportOptions(Settings):
     """How much a report holds."""
 
-    excerpts: int = setting(
-        60, "The most excerpts to include, each with spectrogram and sound.", low=0, high=100_000
+    excerpts: int | None = setting(
+        None,
+        "The most excerpts to include, each with spectrogram and sound. By default there are "
+        f"{_FULL_LENGTH}, and short ones for the rest of each class's worst cases.",
+        low=0,
+        high=100_000,
     )
     excerpt_frames: int = setting(
         1000, "The usual length of an excerpt, in the model's frames.", low=10, high=8000
@@ -36,122 +32,76 @@ class ReportOptions(Settings):
 
 
 class Excerpt(NamedTuple):
-    """Frames of a stretch."""
+    """Frames of a stretch, counted from its start."""
 
     stretch: int
     start: int
     stop: int
 
 
-class Tiling:
-    """Each stretch in equal excerpts. Short recordings stay whole."""
+class Selection:
+    """The chosen excerpts: first those that hold the lists' heads, then a spread of the rest.
 
-    def __init__(self, predictions: Sequence[Prediction], frames: int) -> None:
-        self._lengths = [item.segment.frames for item in predictions]
-        self._cuts = [
-            [length * i // count for i in range(count + 1)]
-            for length in self._lengths
-            for count in [max(round(length / frames), 1)]
-        ]
-        self._margin = frames // 20
-        self.all = [
-            Excerpt(stretch, *pair)
-            for stretch, cuts in enumerate(self._cuts)
-            for pair in itertools.pairwise(cuts)
-        ]
+    `stretch_frames` gives the length of each stretch. `focus` has, for each chosen excerpt, the
+    classes that it was chosen for.
+    """
 
-    def home(self, mark: Mark) -> Excerpt:
-        """The excerpt that holds a mark's middle."""
-        cuts = self._cuts[mark.stretch]
-        after = bisect.bisect(cuts, (mark.start + mark.stop) // 2)
-        return Excerpt(mark.stretch, cuts[after - 1], cuts[after])
+    def __init__(self, stretch_frames: Sequence[int], lists: Lists, options: ReportOptions) -> None:
+        self._lengths, self._usual = stretch_frames, options.excerpt_frames
+        self._by_stretch: dict[int, list[Excerpt]] = collections.defaultdict(list)
+        self.focus: dict[Excerpt, set[str]] = {}
+        full, total = _FULL_LENGTH, _DEFAULT_TOTAL
+        if options.excerpts is not None:
+            full = total = options.excerpts
+        self._cover(lists.by_priority(), full, total)
+        by_rank = itertools.zip_longest(*(marks[:LISTED] for marks in lists.ranked.values()))
+        self._cover((mark for row in by_rank for mark in row if mark), full, full)
+        tiles = (self._tile(s, i) for s in range(len(self._lengths)) for i in range(self._tiles(s)))
+        rest = [tile for tile in tiles if tile not in self.focus]
+        room = min(full - len(self.focus), len(rest))
+        for index in range(room):
+            self._add(rest[index * len(rest) // room])
 
-    def padded(self, excerpt: Excerpt) -> Excerpt:
-        """With a margin, so that an event on a cut can be heard whole."""
-        stretch, start, stop = excerpt
-        stop = min(stop + self._margin, self._lengths[stretch])
-        return Excerpt(stretch, max(start - self._margin, 0), stop)
+    def holding(self, mark: Mark) -> Excerpt | None:
+        """A chosen excerpt that shows a mark whole, or else fills most of its length with it."""
+        middle = (mark.start + mark.stop) // 2
+        for excerpt in self._by_stretch[mark.stretch]:
+            shown = min(mark.stop, excerpt.stop) - max(mark.start, excerpt.start)
+            enough = min(mark.stop - mark.start, self._usual // 2)
+            if excerpt.start <= middle < excerpt.stop and shown >= enough:
+                return excerpt
+        return None
 
-    def choose(self, ranks: dict[str, list[Mark]], count: int) -> dict[Excerpt, str]:
-        """Excerpts, each with the class it was chosen for: the worst mistakes take turns with
-        each class's own clearest cases. Room that is left is spread over the rest."""
-        classes = in_turn(by_class(marks) for marks in ranks.values())
-        chosen: dict[Excerpt, str] = {}
-        for mark in in_turn([ranks[FALSE_ALARM], ranks[MISS], classes]):
-            if len(chosen) == count:
-                break
-            chosen.setdefault(self.home(mark), mark.label)
-        rest = [excerpt for excerpt in self.all if excerpt not in chosen]
-        room = min(count - len(chosen), len(rest))
-        chosen |= {rest[i * len(rest) // room]: "" for i in range(room)}
-        return dict(sorted(chosen.items()))
+    def _cover(self, marks: Iterable[Mark], full: int, total: int) -> None:
+        """Add excerpts for marks, up to `total`. Those past `full` are short."""
+        for mark in marks:
+            excerpt = self.holding(mark)
+            if not excerpt and len(self.focus) < total:
+                excerpt = self._add(self._around(mark, short=len(self.focus) >= full))
+            if excerpt:
+                self.focus[excerpt].add(mark.label)
 
+    def _add(self, excerpt: Excerpt) -> Excerpt:
+        self._by_stretch[excerpt.stretch].append(excerpt)
+        self.focus.setdefault(excerpt, set())
+        return excerpt
 
-def media(
-    detector: Detector, source: Source, excerpts: Sequence[Excerpt]
-) -> Iterator[tuple[np.ndarray, dict[str, Any] | None]]:
-    """Log-mels and sound for excerpts of one recording. Features outlive their audio."""
-    recording, hop = source.predictions[excerpts[0].stretch].segment.recording, detector.hop_seconds
-    firsts = [source.predictions[excerpt.stretch].segment.start for excerpt in excerpts]
-    ranges = [(first + e.start, first + e.stop) for first, e in zip(firsts, excerpts, strict=True)]
-    rate, cuts = 0, iter(list[np.ndarray]())
-    if path := source.path(recording):
-        info = audio.probe(path)
-        rate = info.sample_rate
-        cuts = sound.cut(path, info, [(start * hop, stop * hop) for start, stop in ranges])
-    for start, stop in ranges:
-        samples = next(cuts, np.zeros(0, np.float32))
-        if source.features:
-            blocks = source.features.blocks(recording, start, stop)
-        else:
-            blocks = detector.log_mel.frames([samples].copy, rate, path, audio.Counter())
-        heard = sound.audible(samples, rate, detector.model.front_end) if path else None
-        yield np.concatenate(list(blocks))[: stop - start], heard
+    def _tiles(self, stretch: int) -> int:
+        return max(round(self._lengths[stretch] / self._usual), 1)
 
+    def _tile(self, stretch: int, index: int) -> Excerpt:
+        """One of a stretch's equal parts, with margins so that an event on a cut is heard whole."""
+        length, tiles, margin = self._lengths[stretch], self._tiles(stretch), self._usual // 20
+        start, stop = length * index // tiles, length * (index + 1) // tiles
+        return Excerpt(stretch, max(start - margin, 0), min(stop + margin, length))
 
-def _packed(values: np.ndarray) -> str:
-    """Bytes [frames, rows] a row at a time, as neighbours in time are alike."""
-    return base64.b64encode(zlib.compress(values.round().astype(np.uint8).T.tobytes())).decode()
-
-
-def spectrogram(log_mel: np.ndarray, silence: float) -> dict[str, Any]:
-    """Shades between the excerpt's own quiet and loud ends, whatever its level."""
-    live = log_mel[log_mel > audible(silence)]
-    low, high = np.quantile(live, [0.1, 0.9995]) if live.size else (0, 1)
-    low = max(low, high - _RANGE_NEPERS)
-    shades = ((log_mel - low) / max(high - low, _RANGE_NEPERS / 3)).clip(0, 1) * _SHADES
-    return {"bands": log_mel.shape[1], "shades": _packed(shades)}
-
-
-def lanes(
-    detector: Detector, prediction: Prediction, excerpt: Excerpt, marks: Sequence[Mark], focus: str
-) -> dict[str, Any]:
-    """The classes worth a lane in an excerpt, with frames counted from its start."""
-    assert prediction.scored.probabilities is not None
-    _, start, stop = excerpt
-    values = prediction.scored.probabilities[start:stop]
-    columns = {name: column for column, name in enumerate(detector.classes)}
-    peaks = dict(zip(columns, values.max(axis=0).tolist(), strict=True))
-    inside: dict[str, list[list[Any]]] = {}
-    for mark in (mark for mark in marks if mark.start < stop and mark.stop > start):
-        frames = max(mark.start, start) - start, min(mark.stop, stop) - start
-        inside.setdefault(mark.label, []).append([*frames, *mark[4:]])
-    few = len(columns) <= _ALL_LANES
-    active = [*inside, *(n for n in peaks if n not in inside and (few or peaks[n] >= _QUIET))]
-    active.sort(key=lambda name: (name != focus, name not in inside, -peaks.get(name, 0)))
-    return {
-        "crowded_out": len(active[_MAX_LANES:]),
-        "quiet": len(columns.keys() - set(active)),
-        "lanes": [
-            {"name": name, "marks": inside.get(name, [])}
-            | (
-                {
-                    "threshold": detector.rules[columns[name]].threshold,
-                    "probabilities": _packed(values[:, columns[name]] * 255),
-                }
-                if name in columns
-                else {}
-            )
-            for name in sorted(active[:_MAX_LANES])
-        ],
-    }
+    def _around(self, mark: Mark, short: bool) -> Excerpt:
+        """The tile that holds a mark whole, or else an excerpt centred on it."""
+        length, middle = self._lengths[mark.stretch], (mark.start + mark.stop) // 2
+        tile = self._tile(mark.stretch, middle * self._tiles(mark.stretch) // length)
+        if not short and tile.start <= mark.start and mark.stop <= tile.stop:
+            return tile
+        least = round(self._usual * _SHORT_SHARE) if short else self._usual
+        frames = min(max(least, (mark.stop - mark.start) * 3 // 2), self._usual, length)
+        start = min(max(middle - frames // 2, 0), length - frames)
+        return Excerpt(mark.stretch, start, start + frames)

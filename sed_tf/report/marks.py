@@ -1,23 +1,27 @@
-"""Hits, misses and false alarms as runs of frames, and which of them deserve a look first."""
+"""Hits, misses and false alarms, as the runs of frames that the page draws and lists."""
 
-import collections
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
+from sed_tf import spans
 from sed_tf.evaluation.predictions import Prediction
-from sed_tf.events import frame_ranges
+from sed_tf.events import Event, Timeline, frame_ranges
+from sed_tf.labels.annotation import spans_of
+from sed_tf.spans import Span
 
-T = TypeVar("T")
-FALSE_ALARM, MISS, HIT, DETECTION = KINDS = ("false_alarm", "miss", "hit", "detection")
-_EDGE_SECONDS = 1.0
+FALSE_ALARM, MISS, HIT = "false_alarm", "miss", "hit"
+DETECTION = "detection"  # Where the labels do not say whether it is right.
 
 
 class Mark(NamedTuple):
-    """Frames of one class in one stretch, over which reference and estimate do not change.
+    """Frames of one class, over which the labels and the detections do not change.
 
-    `probability` is the mean, and None for a class that the model lacks. An `edge` is a short
-    disagreement about where a detected event starts or ends: it is drawn, but not listed.
+    Attributes:
+        stretch: The index of its prediction, from whose start the frames are counted.
+        probability: The mean, or None for a class that the model lacks.
+        edge: It is a brief disagreement about where a detected event starts or ends.
+        by_tag: It was judged by a tag of the whole clip, and not by timed labels.
+        labelled_as: For a false alarm, another class that is labelled for most of its length.
     """
 
     stretch: int
@@ -26,64 +30,100 @@ class Mark(NamedTuple):
     label: str
     kind: str
     probability: float | None
-    edge: bool
+    edge: bool = False
+    by_tag: bool = False
+    labelled_as: str | None = None
+
+
+class ClassFrames(NamedTuple):
+    """What the labels and the model say of one class in one stretch, each as sets of frames."""
+
+    labelled: list[Span]
+    detected: list[Span]
+    tagged: list[Span]
+    unknown: list[Span]
+
+
+def class_frames(prediction: Prediction, label: str, hop: float) -> ClassFrames:
+    """A class's frames in a stretch, counted from its start."""
+    segment, scored = prediction.segment, prediction.scored
+
+    def frames(times: Sequence[Span]) -> list[Span]:
+        return spans.intersection(frame_ranges(times, hop).tolist(), [(0, segment.frames)])
+
+    def of_class(events: Iterable[Event]) -> list[Span]:
+        return frames([event[:2] for event in events if event.label == label])
+
+    labelled = of_class(scored.reference)
+    unknown = spans.difference(frames(scored.unknown_time(label)), labelled)
+    tags = spans_of(segment.recording.annotation.tags, label) if label in scored.tags else []
+    start, _ = segment.seconds(hop)
+    tagged = frames(
+        [(onset - start, min(end, segment.recording.duration) - start) for onset, end in tags]
+    )
+    return ClassFrames(labelled, of_class(scored.estimate), tagged, unknown)
 
 
 def find_marks(
-    stretch: int, prediction: Prediction, columns: dict[str, int], hop: float, labelled: bool
-) -> Iterator[Mark]:
+    stretch: int, prediction: Prediction, classes: Sequence[str], hop: float, collar: float
+) -> list[Mark]:
+    """A stretch's marks. Time in which a class is unknown holds none of its mistakes.
+
+    `classes` names the columns of the probabilities. `collar` is the longest edge, in seconds.
+    """
     scored = prediction.scored
-    assert scored.probabilities is not None
-    frames, whole = min(prediction.segment.frames, len(scored.probabilities)), set()
-    # class -> frame -> change in the number of active [reference, estimated] events
-    changes: dict[str, dict[int, list[int]]] = collections.defaultdict(dict)
-    for side, events in enumerate((scored.reference, scored.estimate)):
-        ranges = frame_ranges([event[:2] for event in events], hop).clip(0, frames).tolist()
-        for event, (start, stop) in zip(events, ranges, strict=True):
-            changes[event.label].setdefault(start, [0, 0])[side] += 1
-            changes[event.label].setdefault(stop, [0, 0])[side] -= 1
-            whole.add((event.label, start, stop))
-    for label, at in changes.items():
-        wanted = given = 0
-        for start, stop in itertools.pairwise(sorted(at)):
-            wanted, given = wanted + at[start][0], given + at[start][1]
-            if not (wanted or given):
-                continue
-            kind = (HIT if given else MISS) if wanted else FALSE_ALARM if labelled else DETECTION
-            mean = None
-            if label in columns:
-                total = float(scored.probabilities[start:stop, columns[label]].sum())
-                mean = round(total / (stop - start), 3)
-            part = kind != HIT and (label, start, stop) not in whole
-            edge = part and (stop - start) * hop < _EDGE_SECONDS
-            yield Mark(stretch, start, stop, label, kind, mean, edge)
+    labels = {event.label for event in scored.reference + scored.estimate} | scored.tags
+    by_label = {label: class_frames(prediction, label, hop) for label in sorted(labels)}
+    others, marks = _OtherLabels(by_label), []
+    for label, frames in by_label.items():
+        column = prediction.probabilities[:, classes.index(label)] if label in classes else None
+        for (first, last), kind, edge, by_tag in _compare(frames, collar / hop):
+            start, stop = int(first), int(last)
+            mean = None if column is None else round(float(column[start:stop].mean()), 3)
+            other = others.under(start, stop, label) if kind == FALSE_ALARM and not edge else None
+            marks.append(Mark(stretch, start, stop, label, kind, mean, edge, by_tag, other))
+    return marks
 
 
-def ranked(marks: Iterable[Mark]) -> dict[str, list[Mark]]:
-    """The marks to list, by kind: those the model is surest of first, and of these the longest."""
-
-    def order(mark: Mark) -> tuple[float, int]:
-        if mark.probability is None:  # That an unknown class is missed is no news.
-            return 2, mark.start - mark.stop
-        return mark.probability * (1 if mark.kind == MISS else -1), mark.start - mark.stop
-
-    listed = sorted((mark for mark in marks if not mark.edge), key=order)
-    return {kind: [mark for mark in listed if mark.kind == kind] for kind in KINDS}
-
-
-def in_turn(queues: Iterable[Iterable[T]]) -> Iterator[T]:
-    """The first of each queue, then the second of each, and so on."""
-    waiting = collections.deque(map(iter, queues))
-    while waiting:
-        queue = waiting.popleft()
-        for item in itertools.islice(queue, 1):
-            waiting.append(queue)
-            yield item
+def _compare(frames: ClassFrames, collar: float) -> Iterator[tuple[Span, str, bool, bool]]:
+    """Each run of frames with its kind, whether it is an edge, and whether a tag decided it."""
+    labelled, detected, tagged, unknown = frames
+    hits = spans.intersection(labelled, detected)
+    hit_lengths = {end: stop - start for start, stop in hits for end in (start, stop)}
+    yield from ((run, HIT, False, False) for run in hits)
+    false_alarms = spans.difference(detected, labelled + unknown)
+    for kind, runs in ((FALSE_ALARM, false_alarms), (MISS, spans.difference(labelled, detected))):
+        for start, stop in runs:
+            beside = max(hit_lengths.get(start, 0), hit_lengths.get(stop, 0))
+            yield (start, stop), kind, stop - start <= min(collar, beside / 2), False
+    unchecked = spans.intersection(detected, unknown)
+    yield from ((run, HIT, False, True) for run in spans.intersection(unchecked, tagged))
+    yield from ((run, DETECTION, False, False) for run in spans.difference(unchecked, tagged))
+    for clip in tagged:
+        if not spans.intersection([clip], detected + labelled):
+            yield clip, MISS, False, True
 
 
-def by_class(marks: Sequence[Mark]) -> Iterator[Mark]:
-    """Each class's first mark before any class's second, so that one cannot fill the page."""
-    queues = collections.defaultdict(list)
-    for mark in marks:
-        queues[mark.label].append(mark)
-    return in_turn(queues.values())
+class _OtherLabels:
+    """Finds the class that a false alarm was probably mistaken for."""
+
+    def __init__(self, by_label: dict[str, ClassFrames]) -> None:
+        self._detected = {label: Timeline(frames.detected) for label, frames in by_label.items()}
+        self._labelled = Timeline(
+            sorted(Event(*run, label) for label in by_label for run in by_label[label].labelled)
+        )
+
+    def under(self, start: int, stop: int, label: str) -> str | None:
+        """A class labelled for half of these frames or more: the most missed, if there are two."""
+        overlaps: dict[str, list[Span]] = {}
+        for event in self._labelled(start, stop):
+            if event.label != label and event.onset < stop and event.offset > start:
+                overlap = max(event.onset, start), min(event.offset, stop)
+                overlaps.setdefault(event.label, []).append(overlap)
+
+        def missed(other: str) -> tuple[float, float]:
+            left = spans.difference(overlaps[other], self._detected[other](start, stop))
+            return spans.seconds(left), spans.seconds(overlaps[other])
+
+        covering = [name for name in overlaps if 2 * spans.seconds(overlaps[name]) >= stop - start]
+        return max(covering, key=missed, default=None)

@@ -1,38 +1,38 @@
-"""Writing the page: one HTML file with its style, code and scores, beside the excerpts."""
+"""Writing the report: one HTML file with its style, code and scores, beside the excerpts."""
 
-import json
-import logging
-import string
-from importlib import resources
+import dataclasses
+import itertools
 from pathlib import Path
 from typing import Any
 
+from sed_tf import storage
 from sed_tf.datasets.features import Features
 from sed_tf.errors import SettingError
-from sed_tf.evaluation.seen import check_seen
 from sed_tf.inference.detector import Detector
-from sed_tf.labels import LabelOptions
-from sed_tf.labels.audio_corpus import Corpus
+from sed_tf.labels import LabelOptions, LabelSources
 from sed_tf.metrics import ScoreOptions
 from sed_tf.models.decoding import Overrides
 from sed_tf.models.model import Model
-from sed_tf.report import explorer, figures, sources
-from sed_tf.report.excerpts import ReportOptions
-from sed_tf.storage import folders
-
-log = logging.getLogger(__name__)
-_SCRIPTS = ("common.js", "figures.js", "player.js", "drawing.js", "viewer.js", "explorer.js")
+from sed_tf.report import excerpt_files, sources, template
+from sed_tf.report.excerpts import ReportOptions, Selection
+from sed_tf.report.explorer import explorer_data
+from sed_tf.report.history import learning_curves
+from sed_tf.report.lists import Lists
+from sed_tf.report.marks import find_marks
+from sed_tf.report.scores import score_data
+from sed_tf.report.sources import Source
 
 
 def write_report(
     model: Model | str | Path,
     out: str | Path,
-    features: str | Path | Features | None = None,
+    features: Features | str | Path | None = None,
     split: str = "test",
     *,
     audio: str | Path | None = None,
-    labels: str | Path | None = None,
+    labels: LabelSources | None = None,
     ignore_labels: bool = False,
+    channel: str | int | None = None,
     seen: str = "refuse",
     options: ReportOptions = ReportOptions(),
     overrides: Overrides = Overrides(),
@@ -41,60 +41,72 @@ def write_report(
 ) -> Path:
     """Write a report into the folder `out`, and return the path of its page.
 
-    It is about a split of `features`, whose recordings have moved to `audio` if that is given, or
-    about the recordings in `audio`, with or without labels.
+    Args:
+        model: A model, or its folder.
+        out: A new or empty folder, or an earlier report.
+        features: Stored features, whose `split` the report is about.
+        audio: A folder of recordings to report on. With `features`, where theirs are now.
+        labels: The labels of `audio`, if they do not lie beside it.
+        ignore_labels: Take `audio` as unlabelled, whatever lies beside it.
+        channel: The one channel of `audio` to read, counted from 1, or "each".
+        seen: What to do with labelled or test audio that the model was trained or tuned on:
+            `refuse`, `skip` or `include`.
+        options: How many excerpts to include, and how long.
+        overrides: Changes to the model's decoding rules.
+        score_options: Collars and segment length.
+        label_options: How to read the labels.
     """
-    about_labels = bool(labels) or label_options != LabelOptions()
-    if not (features or audio):
-        raise SettingError("give --features, or --audio with or without labels")
-    if features and (about_labels or ignore_labels):
-        raise SettingError("--features brings its own labels; drop the label flags, or --features")
-    if about_labels and ignore_labels:
-        raise SettingError("--ignore_labels contradicts the other label flags; drop one")
-    check_seen(seen)
-    model = model if isinstance(model, Model) else Model.load(model)
-    detector, out = Detector(model, overrides, threads=1), Path(out)
-    with folders.claim(out, "report"):
-        folder = Path(audio or "")
-        if features:
-            stored = features if isinstance(features, Features) else Features.load(features)
-            source = sources.from_features(detector, stored, split, folder if audio else None, seen)
-        elif about_labels or not ignore_labels and sources.has_label_files(folder, label_options):
-            corpus = Corpus.find(folder, Path(labels) if labels else None, label_options)
-            source = sources.from_audio(detector, folder, corpus, seen)
-        else:
-            log.info("%s: no labels, so the page shows detections and no scores.", folder)
-            source = sources.from_audio(detector, folder, None, seen)
-        predictions = source.predictions
-        data = {
-            "model": detector.model.folder.resolve().name,
-            "source": source.title,
-            "front_end": detector.model.front_end.describe(),
-            "band_hz": detector.model.front_end.band_edges_hz()[1:-1].round(1).tolist(),
-            "hop": detector.hop_seconds,
-            "retuned": overrides != Overrides(),
-            "all_recordings": len({item.scored.name for item in predictions}),
-            "seen_recordings": len({item.scored.name for item in predictions if item.seen}),
-            "seconds": sum(item.scored.duration or 0 for item in predictions),
-            "scores": figures.scores(detector, predictions, score_options)
-            if source.labelled
-            else None,
-            "history": figures.history(detector.model),
-            "best_step": detector.model.summary.get("best_step"),
-        }
-        shown = explorer.write_excerpts(detector, source, options, out)
-        with folders.replacing(out / "index.html") as file:
-            file.write(_html(data | shown | {"notes": source.notes}))
-        explorer.remove_stale(out, shown["excerpts"])
-    return out / "index.html"
-
-
-def _html(data: dict[str, Any]) -> str:
-    def asset(name: str) -> str:
-        return resources.files(__package__).joinpath("assets", name).read_text("utf-8")
-
-    # Without "<", no name can end the script element. The scripts only ever set names as text.
-    text = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
-    return string.Template(asset("page.html")).substitute(
-        style=asset("page.css"), data=text, script="\n".join(map(asset, _SCRIPTS))
+    if options.excerpts == 0 and options.excerpt_frames != ReportOptions().excerpt_frames:
+        raise SettingError(f"excerpt_frames={options.excerpt_frames} has no effect with excerpts=0")
+    request = sources.Request(
+        features, split, audio, labels, ignore_labels, seen, label_options, channel
     )
+    labelled = request.labelled()
+    if not labelled:
+        sources.refuse_unused(score_options, "has no effect, as there are no labels to score by")
+    detector, target = Detector(model, overrides, threads=1), storage.as_path(out)
+    with storage.claim_local(target, "report") as folder:
+        source = sources.predict(detector, request, labelled)
+        scores = score_data(detector, source.predictions, score_options) if labelled else None
+        hop, collar = detector.hop_seconds, score_options.collar_seconds
+        marks = [
+            find_marks(stretch, prediction, detector.classes, hop, collar)
+            for stretch, prediction in enumerate(source.predictions)
+        ]
+        lists = Lists(itertools.chain.from_iterable(marks))
+        selection = Selection([item.segment.frames for item in source.predictions], lists, options)
+        files = excerpt_files.write_excerpts(detector, source, selection, marks, folder)
+        data = _about(detector, source, overrides) | {"scores": scores}
+        data |= explorer_data(source.predictions, lists, selection, files, hop)
+        with storage.replacing(folder / "index.html") as file:
+            file.write(template.render(__package__, data))
+        excerpt_files.remove_stale(folder, files.values())
+    return target / "index.html"
+
+
+def _about(detector: Detector, source: Source, overrides: Overrides) -> dict[str, Any]:
+    """What the page says of the model and the audio."""
+    model, predictions = detector.model, source.predictions
+    name = model.folder.resolve().name
+    # Reports are passed around, so they hold no absolute path.
+    folder = name if model.folder.is_absolute() else str(model.folder)
+    widths = {k: v for k, v in dataclasses.asdict(overrides).items() if k.endswith("_seconds")}
+    changed = ["Thresholds or smoothing were set by flags, and are not the model's own."]
+    return {
+        "model": name,
+        "source": source.title,
+        "notes": (changed if overrides != Overrides() else []) + source.notes,
+        "front_end": model.front_end.describe(),
+        "hop": detector.hop_seconds,
+        "detect_flags": [
+            f"--model={folder}",
+            *(f"--{key}={value}" for key, value in widths.items() if value is not None),
+        ],
+        "all_recordings": len({item.scored.name for item in predictions}),
+        "seen_recordings": len({item.scored.name for item in predictions if item.seen}),
+        "seconds": sum(item.scored.duration or 0 for item in predictions),
+        "partly_labelled": source.labelled
+        and any(item.scored.unknown_time(c) for item in predictions for c in detector.classes),
+        "history": learning_curves(model),
+        "best_step": model.summary.get("best_step"),
+    }

@@ -3,37 +3,32 @@
 import base64
 import io
 import math
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import soundfile
 import soxr
+from numpy.typing import NDArray
 
 from sed_tf import audio
 from sed_tf.audio.frontend import FrontEnd
-from sed_tf.evaluation.predictions import RangeCopier
-from sed_tf.spans import Span
 
 _MP3_RATES = (16000, 22050, 32000, 44100, 48000)
 
 
-def cut(path: Path, info: audio.AudioInfo, spans: Sequence[Span]) -> Iterator[np.ndarray]:
-    """The mono samples of each span."""
-    ranges = [(round(a * info.sample_rate), round(b * info.sample_rate)) for a, b in spans]
-    copier = RangeCopier(ranges)
-    if info.use_pyav:  # These files are read from the start, so one pass serves all spans.
-        for block in audio.read_blocks(path, info, 0, max(stop for _, stop in ranges)):
-            copier.add(block)
-    for (start, stop), pieces in zip(ranges, copier.kept, strict=True):
-        read = pieces if info.use_pyav else audio.read_blocks(path, info, start, stop)
-        samples = np.concatenate([np.zeros(0, np.float32), *read])
-        yield np.pad(samples, (0, max(stop - start, 1) - len(samples)))
+def read_span(path: Path, info: audio.AudioInfo, start: float, end: float) -> NDArray[np.float32]:
+    """The mono samples between two times in seconds, with zeros past the recording's end."""
+    samples = audio.load(path, info.sample_rate, start, end, info=info, approximate=True)
+    wanted = max(round((end - start) * info.sample_rate), len(samples), 1)
+    return np.pad(samples, (0, wanted - len(samples)))
 
 
-def audible(samples: np.ndarray, rate: int, front_end: FrontEnd) -> dict[str, Any]:
-    """The band that the model hears, at a usual level, `slowed` into the range of hearing."""
+def playable(samples: NDArray[np.float32], rate: int, front_end: FrontEnd) -> dict[str, Any]:
+    """The front end's band of some samples, brought to a usual level and into human hearing.
+
+    Returns the `mp3` in base64, how many times it was `slowed`, and its `gain_db`.
+    """
     top, slowed = min(front_end.max_hz, rate / 2), 1.0
     if top > 24000 or front_end.min_hz >= 12000:
         slowed = max(math.ceil(top / 12000), 4)

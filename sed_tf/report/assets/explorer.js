@@ -1,88 +1,141 @@
-// The lists beside the viewer, and the account of what the report holds.
-const ORDER = {
-  false_alarm: "Most confident first: often labels that were forgotten.",
-  miss: "Lowest probability first: often labels that are wrong.",
-  hit: "Most confident first.",
-  detection: "Most confident first.",
-};
-let tab = USED_KINDS.find((kind) => DATA.lists[kind].rows.length) ?? "recordings";
+// The lists beside the viewer, and moving through them.
+import { go, place, remember } from "address";
+import { DATA, LABELS, toClass } from "data";
+import { byId, fill, html, listRow, markCurrent, showOptions } from "dom";
+import { KINDS, showLegend } from "drawing";
+import { bindKeys } from "keys";
+import { TABS, chosenList, listAt } from "lists";
+import { count, duration, percent, timeSpan, whole } from "numbers";
+import { drawOverview, nearestExcerpt } from "overview";
+import "pointer";
+import { playChosen, reveal, show, showMessage, unpack, view } from "viewer";
 
-// A row: two texts on each of two lines, and what to show.
-function markRows(kind) {
-  const wanted = byId("filter").selectedIndex ? byId("filter").value : null;
-  return DATA.lists[kind].rows.filter(([, label]) => wanted === null || label === wanted)
-    .map(([index, label, start, stop, probability]) => [
-      [label, probability?.toFixed(3) ?? "-", DATA.recordings[DATA.excerpts[index].recording].name,
-        `${clock(Math.floor(start * DATA.hop), 0)} · ${duration((stop - start) * DATA.hop)}`],
-      index, { label, start, stop },
-    ]);
+let listed = null, loaded = null, turn = 0;
+const rowAt = (at) => (at.row === undefined ? -1 : Number(at.row) - 1);
+
+function describe(mark) {
+  const probability = mark.probability === null ? "not a class of the model"
+    : `mean probability ${mark.probability.toFixed(3)}`;
+  if (mark.kind === "unknown") return `Not checked for ${mark.label}: ${timeSpan(mark)}.`;
+  const how = (mark.edge && " at the edge of a hit") || (mark.by_tag && ", by the clip's tag") || "";
+  const other = mark.labelled_as ? ` It is labelled ${mark.labelled_as}.` : "";
+  return `${KINDS[mark.kind].name}${how}: ${mark.label}, ${timeSpan(mark)}, ${probability}.${other}`;
 }
 
-function recordingRows() {
-  const firsts = new Map(DATA.excerpts.map((entry, index) => [entry.recording, index]).reverse());
-  return DATA.recordings.map(({ name, frames, counts, context }, number) => {
-    const total = (kind) => counts[kind].reduce((sum, [, marks]) => sum + marks, 0);
-    const totals = USED_KINDS.map((kind) => `${KINDS[kind].sign || "Detections:"} ${total(kind)}`);
-    return [[name, duration(frames * DATA.hop), totals.join(" \u2002"), context], firsts.get(number)];
-  });
+async function load(index) {
+  if (loaded?.index === index) return loaded;
+  const entry = DATA.excerpts[index], script = html("script", { src: `excerpts/${entry.key}.js` });
+  await new Promise((done) => document.head.append(fill(script, { onload: done, onerror: done })));
+  script.remove();
+  return script.excerpt && (loaded = { ...entry, ...(await unpack(script.excerpt)), index });
 }
 
-// One row is in the tab order, and the arrow keys reach the others.
-async function openRow(button, heard) {
-  for (const other of byId("list").querySelectorAll("button")) {
-    other.ariaCurrent = other === button;
-    other.tabIndex = other === button ? 0 : -1;
+// Show an excerpt, with the listed mark `wanted` chosen. False if it was not shown.
+async function showExcerpt(index, wanted) {
+  const mine = ++turn, excerpt = await load(index);
+  if (mine !== turn) return false;
+  if (!excerpt) {
+    showMessage("This excerpt cannot be loaded. Keep the excerpts folder beside this page.");
+    return false;
   }
-  if ((await show(...button.place)) && heard && view.mark) playMark(view.mark);
+  const mark = wanted && excerpt.lanes.find(({ name }) => name === wanted.label).marks
+    .find(({ onset, kind }) => onset === wanted.onset && kind === wanted.kind);
+  const { name, context } = DATA.recordings[excerpt.recording];
+  show(excerpt, mark ?? null, name, context, excerpt.seen && "trained or tuned on");
+  byId("earlier").disabled = index === 0;
+  byId("later").disabled = index === DATA.excerpts.length - 1;
+  return true;
 }
 
-function showList() {
-  const ofMarks = tab !== "recordings", rows = ofMarks ? markRows(tab) : recordingRows();
-  for (const button of byId("tabs").children) button.ariaPressed = button.value === tab;
-  byId("filter").hidden = !ofMarks;
-  const total = ofMarks ? DATA.lists[tab].total : DATA.all_recordings;
-  const some = rows.length < total ? `${whole(rows.length)} of ${whole(total)} listed. ` : "";
-  byId("list-note").textContent = total ? some + (ORDER[tab] ?? "") : "There are none.";
-  const buttons = rows.map(([[a, b, c, d], ...place]) => {
-    const button = html("button", { title: `${a}\n${c}`, onclick: () => openRow(button, true) },
-      html("b", {}, a), html("span", {}, b), muted(c), muted(d));
-    return Object.assign(button, { place });
-  });
-  byId("list").replaceChildren(...buttons.map((button) => html("li", {}, button)));
+function whyNothing({ title, label, rows }, row) {
+  if (!rows.length) return `${title}${label === null ? "" : ` of ${label}`}: there are none.`;
+  const what = row.mark ? `${describe(row.mark)} It is in ${row.texts[2]}, and ` : "It ";
+  return `${what}has no excerpt in this report. Raise --excerpts for more.`;
+}
+
+function showList(at, chosen) {
+  for (const button of byId("tabs").children) {
+    const { title, count: total } = listAt(at, button.value);
+    button.textContent = `${title} ${whole(total)}`;
+    button.setAttribute("aria-pressed", button.value === chosen.list);
+  }
+  byId("filter").selectedIndex = LABELS.indexOf(chosen.label) + 1;
+  byId("pair").hidden = !chosen.pair;
+  byId("pair").textContent = `Only where ${at.on} is labelled ✕`;
+  byId("list-note").textContent = chosen.about;
+  if (["list", "label", "pair"].every((key) => listed?.[key] === chosen[key])) return;
+  byId("list").replaceChildren(...chosen.rows.map(({ texts, excerpt }, index) =>
+    fill(listRow(texts, () => openRow(index, true)), excerpt === null ? { class: "absent" } : {})));
   byId("list").scrollTop = 0;
-  if (buttons.length) openRow(buttons[0], false);
 }
 
-function filterList(label) {
-  byId("filter").selectedIndex = LABELS.indexOf(label) + 1;
-  if (tab !== "recordings" && !markRows(tab).length) {
-    tab = USED_KINDS.find((kind) => markRows(kind).length) ?? tab;
-  }
-  showList();
+// Follow the address. Resolves to whether an excerpt is shown.
+export async function showExplorer(at) {
+  const chosen = chosenList(at), browsing = Object.hasOwn(DATA.excerpts, at.excerpt);
+  const index = chosen.rows[rowAt(at)] ? rowAt(at) : 0, row = chosen.rows[index];
+  showList(at, chosen);
+  listed = chosen;
+  markCurrent(byId("list"), browsing ? -1 : index);
+  if (browsing) return showExcerpt(Number(at.excerpt));
+  if (row && row.excerpt !== null) return showExcerpt(row.excerpt, row.mark);
+  turn++;
+  showMessage(whyNothing(chosen, row));
+  return false;
 }
 
-fill(byId("filter"), { onchange: showList }, html("option", {}, "All classes"),
-  ...LABELS.map((value) => html("option", { value }, value)));
-for (const value of [...USED_KINDS, "recordings"]) {
-  const total = DATA.lists[value]?.total ?? DATA.all_recordings;
-  byId("tabs").append(html("button", { value, onclick: () => ((tab = value), showList()) },
-    `${KINDS[value]?.plural ?? "Recordings"} ${whole(total)}`));
+export async function playAt(changes, options) {
+  const shown = await go(changes, options);
+  reveal();
+  if (shown && view.mark) playChosen();
 }
-byId("list").onkeydown = (event) => {
-  const side = { ArrowDown: "nextSibling", ArrowUp: "previousSibling" }[event.key];
-  const button = side && event.target.closest("li")?.[side]?.firstChild;
-  if (!button) return;
-  event.preventDefault();
-  button.focus();
-  button.click();
+
+const openRow = (index, newEntry) =>
+  playAt({ list: listed.list, row: index + 1, excerpt: null }, { newEntry });
+
+// Go to the next or previous row that can be played.
+function step(direction) {
+  const at = place(), from = at.excerpt && !at.row ? -1 : Math.max(rowAt(at), 0);
+  const playable = [...listed.rows.keys()].filter((index) => listed.rows[index].excerpt !== null);
+  const next = direction > 0 ? playable.find((i) => i > from) : playable.findLast((i) => i < from);
+  if (next !== undefined) openRow(next, false);
+}
+
+const browse = (index) => go({ excerpt: index }, { newEntry: false });
+const inList = (action) => (event) => byId("list").contains(event.target) && action();
+
+view.describe = describe;
+view.ondraw = () => drawOverview(listed.label);
+view.onchoose = (mark) => {
+  const index = listed.rows.findIndex((row) => row.excerpt === view.excerpt.index &&
+    row.mark?.label === mark.label && row.mark.onset === mark.onset && row.mark.kind === mark.kind);
+  remember(index < 0 ? { excerpt: view.excerpt.index } : { row: index + 1, excerpt: null });
+  markCurrent(byId("list"), index);
 };
+bindKeys({
+  n: () => step(1),
+  p: () => step(-1),
+  arrowdown: inList(() => step(1)),
+  arrowup: inList(() => step(-1)),
+});
+byId("tabs").append(...TABS.map((list) => html("button",
+  { value: list, onclick: () => go({ list, on: null, row: null, excerpt: null }) })));
+showOptions(byId("filter"), [["", "All classes"], ...LABELS.map((name) => [name, name])], "");
+byId("filter").onchange = ({ target }) => go(toClass(LABELS[target.selectedIndex - 1] ?? null));
+byId("pair").onclick = () => go(toClass(listed.label));
+byId("earlier").onclick = () => browse(view.excerpt.index - 1);
+byId("later").onclick = () => browse(view.excerpt.index + 1);
+byId("overview").onclick = ({ offsetX }) => browse(nearestExcerpt(offsetX));
+byId("stage").before(byId("overview"));
 
-byId("shown").textContent = DATA.excerpts.length === DATA.all_excerpts
-  ? `All ${duration(DATA.seconds)} of audio can be seen here, in ${count(DATA.all_excerpts, "excerpt")}.`
-  : `${whole(DATA.excerpts.length)} of ${count(DATA.all_excerpts, "excerpt")} are included: ` +
-    `${duration(DATA.shown_seconds)} of ${duration(DATA.seconds)}, chosen for ` +
-    (DATA.scores ? "the worst mistakes and each class's clearest cases, so they are not typical. " +
-      "Scores and counts cover all the audio." : "each class's most confident detections. " +
-      "Counts cover all the audio.") + " Raise --excerpts for more.";
-byId("side").hidden = byId("viewer").hidden = !DATA.excerpts.length;
-showList();
+const scoredKinds = { false_alarm: ": detected only", miss: ": labelled only", hit: ": both" };
+showLegend({
+  ...(DATA.scores && scoredKinds),
+  ...(TABS.includes("detection") && { detection: "" }),
+  ...(DATA.partly_labelled && { unknown: "" }),
+});
+const excerpts = count(DATA.excerpts.length, "excerpt");
+byId("shown").textContent = DATA.shown_share === 1
+  ? `All ${duration(DATA.seconds)} of audio can be seen here, in ${excerpts}.`
+  : `${percent(DATA.shown_share, 1)} of the audio can be seen here, in ${excerpts}. They hold each ` +
+    `class's ${DATA.scores ? "worst mistakes" : "most confident detections"}, so they are not ` +
+    "typical. Scores and counts cover all the audio. Raise --excerpts for more.";
