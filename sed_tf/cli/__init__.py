@@ -23,6 +23,7 @@ COMMANDS = {
     "detect": "find events in recordings",
     "listen": "find events in live audio",
     "report": "write a page to see and hear the results",
+    "review": "check detections in a browser, correct them and retrain",
     "export": "write a SavedModel or an ONNX model",
     "score": "score any system's event table",
     "labels": "print label files as an event table",
