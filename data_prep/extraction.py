@@ -251,7 +251,7 @@ def _bar_held_out_sounds(
             "test audio: %d (%s)",
             *(len(barred), listed(barred)),
         )
-    return [r if r.name in clear else dataclasses.replace(r, parts={}) for r in others]
+    return [r if r.name in clear else r.with_parts({}) for r in others]
 
 
 def _choose(

@@ -47,7 +47,7 @@ def sample(recordings: Sequence[Recording], hours: float, seed: int) -> dict[str
 def excerpts(recording: Recording, times: Sequence[Span]) -> list[Recording]:
     """An unlabelled recording's chosen stretches, each as a training recording of its own."""
     if list(times) == [(0.0, recording.duration)]:
-        return [dataclasses.replace(recording, parts={"train": list(times)})]
+        return [recording.with_parts({"train": list(times)})]
     return [
         dataclasses.replace(
             recording,
@@ -63,8 +63,7 @@ def excerpts(recording: Recording, times: Sequence[Span]) -> list[Recording]:
 
 def keeping(recording: Recording, times: Sequence[Span]) -> Recording:
     """A labelled recording that gives training no unlabelled time but this."""
-    if list(recording.parts) != ["train"]:
+    if list(recording.parts) != ["train"] or recording.spans == recording.parts["train"]:
         return recording
     kept = spans.intersection([*recording.spans, *times], recording.parts["train"])
-    same = kept == recording.parts["train"]
-    return recording if same else dataclasses.replace(recording, parts={"train": kept})
+    return recording.with_parts({"train": kept})

@@ -87,9 +87,9 @@ def frame_ranges(spans: ArrayLike, hop_seconds: float) -> NDArray[np.int64]:
     """The first frame of each span and the frame after its last, as integers [spans, 2]."""
     times = np.array(spans, np.float64).reshape(-1, 2) / hop_seconds
     ranges = np.ceil(times - 0.5 - _FLOAT_ERROR).astype(np.int64)
-    empty = ranges[:, 0] == ranges[:, 1]
-    middle = np.floor(times[empty].mean(axis=1)).astype(np.int64)
-    ranges[empty] = np.stack([middle, middle + 1], axis=1)
+    if (empty := ranges[:, 0] == ranges[:, 1]).any():
+        middle = np.floor(times[empty].mean(axis=1)).astype(np.int64)
+        ranges[empty] = np.stack([middle, middle + 1], axis=1)
     return ranges
 
 

@@ -1,5 +1,6 @@
 """Random numbers that depend on a name and a seed alone, so that other names never change them."""
 
+import functools
 import re
 
 import xxhash
@@ -21,5 +22,11 @@ def even_draw(seed: int, name: str) -> float:
     if not (match := _LAST_NUMBER.fullmatch(name)):
         return draw(seed, name)
     run, place = divmod(int(match[2]), _RUN)
-    order = [draw(seed, match[1], match[3], run, other) for other in range(_RUN)]
-    return (sorted(order).index(order[place]) + draw(seed, name)) / _RUN
+    return (_ranks(seed, match[1], match[3], run)[place] + draw(seed, name)) / _RUN
+
+
+@functools.lru_cache(1024)
+def _ranks(*key: object) -> list[int]:
+    """The numbers 0 to 4 in an order that is fixed by the key."""
+    order = [draw(*key, place) for place in range(_RUN)]
+    return [sorted(order).index(value) for value in order]

@@ -65,9 +65,7 @@ def _with_parts(
     fingerprints: Mapping[str, Fingerprint],
 ) -> Features:
     """Features with new parts for labelled recordings, and the unlabelled audio that they allow."""
-    kept = {
-        r.name: dataclasses.replace(r, parts=parts[r.name]) for r in recordings if r.name in parts
-    }
+    kept = {r.name: r.with_parts(parts[r.name]) for r in recordings if r.name in parts}
     held_out = [recording for recording in kept.values() if recording.parts.keys() - {"train"}]
     unlabelled = [r for r in recordings if r.parts and not r.spans]
     kept |= {

@@ -20,9 +20,9 @@ from sed_tf.spans import Span
 ABSENT, ACTIVE, TAGGED, UNKNOWN = 0, 200, 254, 255
 
 
-def covered_frames(times: Sequence[Span], duration: float, hop: float) -> NDArray[np.int64]:
-    """The frames [spans, 2] of each span. One that ends with the recording has its last frame."""
-    return frame_ranges([(a, duration + hop if b >= duration else b) for a, b in times], hop)
+def to_last_frame(times: Iterable[Span], duration: float, hop: float) -> list[Span]:
+    """The spans, of which any that ends with the recording also covers its last, partial frame."""
+    return [(start, duration + hop if end >= duration else end) for start, end in times]
 
 
 class FrameLabels:
@@ -42,20 +42,16 @@ class FrameLabels:
         events = sorted(annotation.events, key=lambda event: _code(event.confidence))
         self._labels = [s.label for s, _ in stretches] + [event.label for event in events]
         self._codes = [code for _, code in stretches] + [_code(e.confidence) for e in events]
-        self._ranges = np.concatenate(
-            [
-                covered_frames([stretch[:2] for stretch, _ in stretches], duration, hop),
-                frame_ranges([event[:2] for event in events], hop),
-            ]
-        )
+        times = to_last_frame((stretch[:2] for stretch, _ in stretches), duration, hop)
+        self._ranges = frame_ranges(times + [event[:2] for event in events], hop)
 
     def codes(self, classes: Sequence[str], start: int, frames: int) -> NDArray[np.uint8]:
         """Codes [frames, classes] from frame `start` on. Labels of other classes are ignored."""
         columns: dict[str | None, int | slice] = {name: i for i, name in enumerate(classes)}
         columns[None] = slice(None)
         codes = np.full((frames, len(classes)), UNKNOWN, np.uint8)
-        ranges = np.clip(self._ranges - start, 0, frames)
-        inside = np.flatnonzero(ranges[:, 1] > ranges[:, 0])
+        ranges = np.minimum(np.maximum(self._ranges - start, 0), frames)
+        inside = (ranges[:, 1] > ranges[:, 0]).nonzero()[0]
         for index, (first, stop) in zip(inside.tolist(), ranges[inside].tolist(), strict=True):
             if (column := columns.get(self._labels[index])) is not None:
                 codes[first:stop, column] = self._codes[index]

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from sed_tf import audio
 from sed_tf import spans as span_sets
-from sed_tf.datasets.frame_labels import FrameLabels, covered_frames
-from sed_tf.events import Event, Timeline, to_roll, whole_frames, within
+from sed_tf.datasets.frame_labels import FrameLabels, to_last_frame
+from sed_tf.events import Event, Timeline, frame_ranges, to_roll, whole_frames, within
 from sed_tf.labels.annotation import Annotation, spans_of
 from sed_tf.spans import Span
 
@@ -60,6 +60,12 @@ class Recording:
     def file_name(self) -> str:
         """Its audio file, from the audio folder. Background audio has a full path."""
         return self.file or audio.file_name(self.name)
+
+    def with_parts(self, parts: Parts) -> "Recording":
+        """A copy with other parts. It shares what was worked out from the annotation."""
+        changed = object.__new__(Recording)
+        vars(changed).update(vars(self), parts=parts)
+        return changed
 
     def is_aligned_with(self, other: "Recording") -> bool:
         """Whether they have the same samples, or are channels of one file."""
@@ -147,13 +153,14 @@ def _split_frames(recording: Recording, split: str, hop: float) -> list[Span]:
 
 def _known_frames(recording: Recording, hop: float) -> list[Span]:
     """Stretches checked for every class give the frames wholly in them, the rest all they cover."""
-    checked = set(spans_of(recording.annotation.checked, None))
-    others = [span for span in recording.spans if span not in checked]
-    covered = covered_frames(others, recording.duration, hop).tolist() if others else []
-    whole = checked.intersection(recording.spans)
-    return [whole_frames(span, recording.duration, recording.frames, hop) for span in whole] + [
-        (first, stop) for first, stop in covered
-    ]
+    if recording.spans == [(0, recording.duration)]:
+        return [(0, recording.frames)]
+    checked = set(spans_of(recording.annotation.checked, None)).intersection(recording.spans)
+    others = to_last_frame(
+        (s for s in recording.spans if s not in checked), recording.duration, hop
+    )
+    whole = [whole_frames(span, recording.duration, recording.frames, hop) for span in checked]
+    return whole + [(first, stop) for first, stop in frame_ranges(others, hop).tolist()]
 
 
 def _segments(recording: Recording, ranges: Iterable[Span]) -> list[Segment]:

@@ -107,7 +107,7 @@ def label_record(shard: str, codes: NDArray[np.uint8]) -> bytes:
     padded = np.zeros((len(codes) + 2, codes.shape[1]), np.uint8)
     padded[1:-1] = codes
     before, after = padded[:-1].ravel(), padded[1:].ravel()
-    positions = np.flatnonzero(before != after)
+    positions = (before != after).nonzero()[0]
     return example(
         {
             "frames": struct.pack("<i", len(codes)),

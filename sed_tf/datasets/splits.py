@@ -122,7 +122,7 @@ class Splitter:
             elif training:
                 self._set_aside_validation(training)
         return [
-            dataclasses.replace(recording, parts=self._parts[recording.name])
+            recording.with_parts(self._parts[recording.name])
             for group in groups
             for recording in group.recordings
         ]
