@@ -27,6 +27,7 @@ COMMANDS = {
     "export": "write a SavedModel or an ONNX model",
     "score": "score any system's event table",
     "labels": "print label files as an event table",
+    "info": "describe a model or features",
     "stats": "describe a corpus",
     "mix": "build a corpus of overlapping sounds from clips",
     "crossval": "train and score over folds and restarts",

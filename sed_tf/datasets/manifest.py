@@ -1,6 +1,7 @@
 """The JSON of the features' manifest, in every format."""
 
 import dataclasses
+import sys
 from typing import Any
 
 from sed_tf import spans
@@ -28,7 +29,8 @@ def _read_parts(entry: dict[str, list[list[float]]]) -> Parts:
 def _read_recording(entry: dict[str, Any]) -> Recording:
     known = entry["annotation"]
     annotation = Annotation(
-        events=[Event(*event) for event in known.get("events", ())],
+        # A million events then share a few strings.
+        events=[Event(a, b, sys.intern(name), *p) for a, b, name, *p in known.get("events", ())],
         checked=[Stretch(*stretch) for stretch in known.get("checked", ())],
         doubts=[Stretch(*stretch) for stretch in known.get("doubts", ())],
         tags=[Stretch(*stretch) for stretch in known.get("tags", ())],

@@ -17,6 +17,7 @@ from sed_tf.settings import Settings, setting
 # Log-mels [windows, frames, bands] to probabilities [windows, frames, classes].
 Predict = Callable[[Floats], Floats]
 EDGE_FRAMES = 2  # These lack the context of the FNN, so they get no weight in an overlap.
+_GROUP_BATCHES = 4  # The windows of about this many batches are in memory at a time.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,11 +104,22 @@ def predict_many(
     predict: Predict, windows: Windows, recordings: Iterable[Floats], batch: int = 64
 ) -> Iterator[Floats]:
     """Probabilities for recordings in memory. Short ones share batches, which Keras needs."""
-    lengths, cuts = [], []
+    group, count = list[Floats](), 0
     for frames in recordings:
-        lengths.append(len(frames))
-        cuts.append(_cut(frames, windows, 0, windows.count(len(frames))))
+        group.append(frames)
+        count += windows.count(len(frames))
+        if count >= _GROUP_BATCHES * batch:
+            yield from _predict_group(predict, windows, group, batch)
+            group, count = [], 0
+    if group:
+        yield from _predict_group(predict, windows, group, batch)
+
+
+def _predict_group(
+    predict: Predict, windows: Windows, recordings: list[Floats], batch: int
+) -> Iterator[Floats]:
+    cuts = [_cut(frames, windows, 0, windows.count(len(frames))) for frames in recordings]
     inputs = np.concatenate(cuts)
     outputs = np.concatenate([predict(inputs[i : i + batch]) for i in range(0, len(inputs), batch)])
     parts = np.split(outputs, np.cumsum([len(cut) for cut in cuts]))
-    return (_blend(part, windows, None)[:n] for part, n in zip(parts, lengths, strict=False))
+    return (_blend(p, windows, None)[: len(r)] for p, r in zip(parts, recordings, strict=False))

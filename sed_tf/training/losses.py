@@ -6,9 +6,12 @@ A weight of 0 marks a class whose state in that frame is unknown, or a frame of 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from keras import ops
+from numpy.typing import NDArray
 
 Loss = Callable[[Any, Any, Any], Any]
+_BLOCK_CELLS = 1 << 20
 
 
 def _mean_over_frames(errors: Any, weights: Any) -> Any:
@@ -28,6 +31,21 @@ def cross_entropy(targets: Any, probabilities: Any, weights: Any) -> Any:
 
 
 BY_NAME: dict[str, Loss] = {"rmse": rmse, "cross_entropy": cross_entropy}
+
+
+def over_split(
+    loss: Loss, targets: NDArray[Any], probabilities: NDArray[Any], weights: NDArray[Any]
+) -> float:
+    """The cost of a whole split's arrays [frames, classes], a block at a time to save memory."""
+    power, total, frames = 2 if loss is rmse else 1, 0.0, 0
+    count = -(-targets.size // _BLOCK_CELLS)
+    for block in zip(
+        *(np.array_split(a, count) for a in (targets, probabilities, weights)), strict=True
+    ):
+        cost = float(loss(*(ops.cast(part[None], "float32") for part in block)))
+        weighted = int(block[2].any(axis=1).sum())
+        total, frames = total + weighted * cost**power, frames + weighted
+    return float((total / max(frames, 1)) ** (1 / power))
 
 
 def from_keras(loss: Callable[[Any, Any], Any]) -> Loss:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from sed_tf.errors import TrainingError
 from sed_tf.evaluation.validation import Validation
 from sed_tf.networks import backend
-from sed_tf.training import hardware
+from sed_tf.training import hardware, losses
 from sed_tf.training.checkpoint import Checkpoint
 from sed_tf.training.learner import Learner
 from sed_tf.training.schedule import ModelProgress, RunState, Schedule
@@ -130,8 +130,8 @@ class Monitor(keras.callbacks.Callback):
         if not np.isfinite(loss):
             raise TrainingError("training diverged; lower the learning rate, or train in float32")
         probabilities = np.concatenate(self._validation.predict(trainee.predict))
-        batch = self._validation.roll, probabilities, self._validation.known
-        val_loss = float(learner.loss_function(*(ops.cast(a[None], "float32") for a in batch)))
+        roll, known = self._validation.roll, self._validation.known
+        val_loss = losses.over_split(learner.loss_function, roll, probabilities, known)
         f1 = self._validation.best_f1(probabilities, None if settings.tune else 0.5)
         if f1 >= progress.best_f1:
             progress.best_f1, progress.best_step = f1, state.step

@@ -66,3 +66,12 @@ def test_batch_norm_is_synchronised_only_between_replicas():
         network = keras.Sequential([keras.Sequential([norm := keras.layers.BatchNormalization()])])
         hardware.adapt(network, replicas)
         assert norm.synchronized == (replicas == 2)
+
+
+@pytest.mark.parametrize("loss", losses.BY_NAME.values())
+def test_a_splits_cost_is_the_same_in_blocks(loss, monkeypatch):
+    monkeypatch.setattr(losses, "_BLOCK_CELLS", 16)
+    targets, outputs = RANDOM.random((2, 50, 2), np.float32)
+    known = RANDOM.random((50, 2)) < np.linspace(0, 1, 50)[:, None]
+    whole = float(loss(targets, outputs, known.astype(np.float32)))
+    assert losses.over_split(loss, targets, outputs, known) == pytest.approx(whole, 1e-5)

@@ -5,13 +5,26 @@ import tensorflow as tf
 from sed_tf.datasets.frame_labels import ACTIVE
 
 _BYTES = tf.io.FixedLenFeature([], tf.string)
+_RECORDS_AT_A_TIME = 16
 
 
-def read_log_mels(paths: tf.Tensor, bands: int) -> tf.Tensor:
-    """The log-mels [frames, bands] of some shards, end to end."""
-    records = tf.data.TFRecordDataset(paths).batch(1 << 30).get_single_element()
-    chunks = tf.io.parse_example(records, {"log_mel": _BYTES})["log_mel"]
-    return tf.reshape(tf.io.decode_raw(tf.strings.reduce_join(chunks), tf.float32), [-1, bands])
+def read_log_mels(paths: tf.Tensor, frames: tf.Tensor, bands: int) -> tf.Tensor:
+    """The log-mels [frames, bands] of some shards, end to end.
+
+    They fill one array a few records at a time, so that a pool is in memory only once.
+    """
+
+    def fill(state: tuple[tf.Tensor, tf.Tensor], records: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        log_mels, first = state
+        chunks = tf.io.parse_example(records, {"log_mel": _BYTES})["log_mel"]
+        rows = tf.reshape(tf.io.decode_raw(tf.strings.reduce_join(chunks), tf.float32), [-1, bands])
+        stop = first + tf.shape(rows)[0]
+        return tf.raw_ops.InplaceUpdate(x=log_mels, i=tf.range(first, stop), v=rows), stop
+
+    records = tf.data.TFRecordDataset(paths, buffer_size=1 << 18).batch(_RECORDS_AT_A_TIME)
+    empty = tf.raw_ops.Empty(shape=[frames, bands], dtype=tf.float32)
+    log_mels, filled = records.reduce((empty, 0), fill)
+    return log_mels[:filled]
 
 
 def read_codes(label_records: tf.Tensor, classes: int) -> tf.Tensor:
@@ -36,7 +49,8 @@ def read_pool(
     paths: tf.Tensor, label_records: tf.Tensor, bands: int, classes: int
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Log-mels [frames, bands] and codes [frames, classes], given `Features.label_records`."""
-    return read_log_mels(paths, bands), read_codes(label_records, classes)
+    codes = read_codes(label_records, classes)
+    return read_log_mels(paths, tf.shape(codes)[0], bands), codes
 
 
 def targets_and_weights(codes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
