@@ -9,11 +9,13 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sed_tf.audio.frontend import Floats
 from sed_tf.errors import SettingError
 from sed_tf.settings import Settings, setting
 
+# Recipes import this module, and must load where no audio library is installed.
+Floats = NDArray[np.float32]
 # Log-mels [windows, frames, bands] to probabilities [windows, frames, classes].
 Predict = Callable[[Floats], Floats]
 EDGE_FRAMES = 2  # These lack the context of the FNN, so they get no weight in an overlap.
