@@ -18,13 +18,12 @@ from sed_tf.labels.cells import (
     numbers_in,
     trimmed,
 )
-from sed_tf.labels.headings import FILES, heading, keys
+from sed_tf.labels.headings import heading, keys
 from sed_tf.labels.names import is_audio_name
 from sed_tf.labels.text import HEAD_BYTES, TextFile
 
 # A spreadsheet would run such a cell, so CSV files carry it behind an apostrophe.
 FORMULA = re.compile(r"'*[=+\-@]")
-FILE_HEADINGS = FILES
 
 
 def _separator(file: TextFile, known: Collection[str]) -> str:
