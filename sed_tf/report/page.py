@@ -13,7 +13,8 @@ from sed_tf.labels import LabelOptions, LabelSources
 from sed_tf.metrics import ScoreOptions
 from sed_tf.models.decoding import Overrides
 from sed_tf.models.model import Model
-from sed_tf.report import excerpt_files, sources, template
+from sed_tf.pages import template
+from sed_tf.report import excerpt_files, sources
 from sed_tf.report.excerpts import ReportOptions, Selection
 from sed_tf.report.explorer import explorer_data
 from sed_tf.report.history import learning_curves

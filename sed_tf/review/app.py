@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from sed_tf.errors import LabelError, SedError
 from sed_tf.events import Event
-from sed_tf.report import template
+from sed_tf.pages import template
 from sed_tf.review import views
 from sed_tf.review.guard import LocalOnly
 from sed_tf.review.session import Session

@@ -14,7 +14,7 @@ def render(package: str, data: Mapping[str, Any]) -> str:
     The package's `assets` folder holds `page.html`, `page.css` and JavaScript modules, of which
     `main.js` runs first. Modules import each other, and the shared ones, by file name alone.
     """
-    folders = resources.files(__package__) / "assets/shared", resources.files(package) / "assets"
+    folders = resources.files(__package__) / "assets", resources.files(package) / "assets"
     files = {
         file.name: file.read_text("utf-8")
         for folder in folders

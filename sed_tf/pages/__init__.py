@@ -1,0 +1,1 @@
+"""What the report, the review app and the activity page share: a template, styles and scripts."""
