@@ -136,16 +136,18 @@ class LogMel:
 
     def transform(self, samples: Floats, frames: int) -> Floats:
         """Log-mels [frames, bands] of frames that start at sample 0, one hop apart."""
-        import scipy.fft
-
         size, hop = self.front_end.frame_samples, self.front_end.hop_samples
         mels = np.empty((frames, self.front_end.mel_bands), np.float32)
         strides = (hop * samples.itemsize, samples.itemsize)
         framed = np.lib.stride_tricks.as_strided(samples, (frames, size), strides)
         step = max(_FFT_BLOCK_SAMPLES // size, 8)
+        # NumPy's FFT is several times slower unless its input is padded and its output scaled.
+        padded = np.zeros((min(step, frames), self.front_end.fft_samples), np.float32)
+        window = self._window * np.float32(self.front_end.fft_samples)
         for first in range(0, frames, step):
-            block = framed[first : first + step] * self._window
-            magnitudes = np.abs(scipy.fft.rfft(block, self.front_end.fft_samples))
+            block = padded[: frames - first]
+            np.multiply(framed[first : first + step], window, out=block[:, :size])
+            magnitudes = np.abs(np.fft.rfft(block, norm="forward"))
             for bins, bands, weights in self._groups:
                 np.matmul(magnitudes[:, bins], weights, out=mels[first : first + step, bands])
         mels += np.float32(self.front_end.magnitude_floor)
