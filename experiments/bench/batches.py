@@ -1,8 +1,8 @@
 """The input pipeline beside the same augmentation mapped per example.
 
-python -m experiments.bench.batches FEATURES
+python -m experiments.bench.batches FEATURES FRAMES
 
-Prints the frames a second of each.
+Prints the frames a second of each. The slower, mapped one is timed on a fifth of the frames.
 """
 
 import sys
@@ -70,4 +70,5 @@ if __name__ == "__main__":
         "thesis_blstm_all", sequence_frames=(_FRAMES,), augmented_frames=(_FRAMES,)
     )
     ours = Pipeline(stored, recipe, [0] * stored.front_end.mel_bands).dataset()
-    print(rate(ours, 3e7), rate(per_example(stored), 6e6))
+    total = int(sys.argv[2])
+    print(rate(ours, total), rate(per_example(stored), total / 5))
