@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from data_prep import choice, planning, unlabelled
+from data_prep import choice, embeddings, planning, unlabelled
 from data_prep.evidence import training_samples
 from data_prep.shards import Source
 from data_prep.store import Store
@@ -40,6 +40,7 @@ def extract_features(
     channel: str | int | None = None,
     unlabelled_hours: float | None = None,
     like: str | Path | Model | None = None,
+    encoder: str | Sequence[str] = (),
     front_end: choice.Request = choice.Request(),
     label_options: LabelOptions = LabelOptions(),
     seed: int = 0,
@@ -58,7 +59,8 @@ def extract_features(
         background: One or more folders of audio that holds none of the classes.
         channel: The one channel to read, from 1, or "each". By default they are mixed.
         unlabelled_hours: The most unlabelled audio to store for training. By default 10.
-        like: A model whose front end to use.
+        like: A model whose front end and encoders to use.
+        encoder: One or more pretrained encoders whose embeddings to store, such as "yamnet".
         front_end: The values of the front end that are not to be chosen from the audio.
         seed: Seeds the splits, and the sample of unlabelled audio.
         workers_count: How many recordings to work on at a time. By default, one a core.
@@ -92,6 +94,9 @@ def extract_features(
     labelled, others = planning.plan(corpus, audio_folder, assigned)
     if seed and "val" in given.values() and all(r.name in given for r in labelled) and not others:
         raise SettingError(f"seed={seed} has no effect, as every split is given; drop it")
+    embedders = embeddings.choose_embedders(
+        encoder, model, model.front_end.preset if model else family
+    )
     with storage.claim(out, "features"):
         store = Store(out, corpus.failures, workers_count, beam_args)
         history = store.old.split_history if store.old and store.old.split_seed == seed else {}
@@ -114,6 +119,9 @@ def extract_features(
             split_history=run.history,
             front_end_request=None if model else front_end.given,
             renamed=dict(corpus.labels.renamed),
+        )
+        features = embeddings.add_embeddings(
+            features, embedders, run.sources, corpus.failures, workers_count, beam_args
         )
         features = store.commit(features, fingerprints, log_mel)
     _report(features)
@@ -167,6 +175,7 @@ class _Run:
     seed: int
     unlabelled_hours: float
     spend_scarce: bool
+    sources: dict[str, Source] = dataclasses.field(default_factory=dict)
 
     def extract(
         self,
@@ -180,7 +189,7 @@ class _Run:
         others = clear_of(others, _held_out(draft))
         training = [recording for recording in draft if list(recording.parts) == ["train"]]
         times = unlabelled.sample(training + others, self.unlabelled_hours, self.seed)
-        sources = {r.name: self._source(r.name) for r in labelled}
+        sources = self.sources = {r.name: self._source(r.name) for r in labelled}
         planned = list(labelled)
         for recording in others:
             for excerpt in unlabelled.excerpts(recording, times.get(recording.name, [])):

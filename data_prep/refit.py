@@ -4,7 +4,7 @@ import dataclasses
 import logging
 from pathlib import Path
 
-from data_prep import choice
+from data_prep import choice, embeddings
 from data_prep.evidence import training_samples
 from data_prep.shards import Source
 from data_prep.store import Store
@@ -53,5 +53,6 @@ def refit_front_end(fold: Features, out: Path) -> Features:
         store = Store(out, {})
         recordings, fingerprints = store.extract(fold.recordings, sources, log_mel)
         workers.raise_failures(store.failures, len(sources))
+        embeddings.copy_embeddings(fold, out)
         features = dataclasses.replace(fold, folder=out, front_end=front_end, recordings=recordings)
         return store.commit(features, fingerprints, log_mel)

@@ -1,7 +1,7 @@
 """One recording's shards: the work that is done the same way locally and on a cluster."""
 
 import base64
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sed_tf import audio
 from sed_tf.audio.frontend import LogMel
 from sed_tf.datasets.fingerprints import Fingerprinter
-from sed_tf.datasets.shards import SHARD_FRAMES, shard_name, write_shard
+from sed_tf.datasets.shards import SHARD_FRAMES, regroup, shard_name, write_shard
 from sed_tf.errors import AudioError
 from sed_tf.spans import Span
 
@@ -40,25 +40,12 @@ class Measured(TypedDict):
     shard_bytes: list[int]
 
 
-def _regroup(blocks: Iterable[NDArray[np.float32]]) -> Iterator[NDArray[np.float32]]:
-    pending, count = [], 0
-    for block in blocks:
-        pending.append(block)
-        count += len(block)
-        while count >= SHARD_FRAMES:
-            joined = np.concatenate(pending)
-            yield joined[:SHARD_FRAMES]
-            pending, count = [joined[SHARD_FRAMES:]], count - SHARD_FRAMES
-    if count:
-        yield np.concatenate(pending)
-
-
 def extract(source: Source, folder: Path, key: str, log_mel: LogMel) -> tuple[Measured, str]:
     """Decode a recording into shards. Returns what was measured, and its fingerprint in Base64."""
     samples, fingerprint = audio.SampleHash(), Fingerprinter(log_mel.front_end)
     frames, sizes = 0, []
     blocks = log_mel.frames(source.blocks, source.info.sample_rate, source.path, samples)
-    for index, block in enumerate(_regroup(blocks)):
+    for index, block in enumerate(regroup(blocks, SHARD_FRAMES)):
         sizes.append(write_shard(folder / shard_name(key, index), block))
         fingerprint.add(block)
         frames += len(block)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from data_prep import shards
+from data_prep import embeddings, shards
 from data_prep.shards import Measured, Source
 from sed_tf import storage
 from sed_tf.audio.frontend import LogMel
@@ -100,7 +100,8 @@ class Store:
         readers = leases.has_readers(self.folder)
         # Where readers cannot be seen, the features that they may have opened are kept.
         needed = [features, self.old] if readers is None and self.old else [features]
-        unused = self._unused(needed)
+        unused = self._unused(needed) + embeddings.unused_embeddings(needed)
+        embeddings.note_dropped(self.old, features)
         if readers and unused:
             log.info("The earlier features are in use, so their files stay until the next run.")
         for path in () if readers else unused:

@@ -7,6 +7,7 @@ The front end follows the training audio, unless the preset or a flag sets a val
 from data_prep import Request, extract_features
 from sed_tf.audio import ChannelOptions
 from sed_tf.cli import options
+from sed_tf.encoders.sources import CHOICES
 from sed_tf.labels import LabelOptions
 
 FLAGS = options.Flags()
@@ -26,7 +27,10 @@ _UNLABELLED = FLAGS.number(
 _SPLITS = FLAGS.string("splits", None, "A table of filename, split, context and group.")
 _OUT = FLAGS.string("out", None, "The folder to write the features into.")
 _PRESET = FLAGS.string("preset", "default", "default, thesis, or any training preset.")
-_LIKE = FLAGS.string("like", None, "A model whose front end to use.")
+_LIKE = FLAGS.string("like", None, "A model whose front end and encoders to use.")
+_ENCODER = FLAGS.repeated(
+    "encoder", f"A pretrained encoder whose embeddings to store: {CHOICES}. May repeat."
+)
 _SEED = FLAGS.integer("seed", 0, "Seeds the splits; a new seed makes them anew.", 0)
 _WORKERS = FLAGS.integer("workers", None, "Recordings at a time, if not one a core.", 1)
 FLAGS.define(Request, ChannelOptions, LabelOptions)
@@ -46,6 +50,7 @@ def main(arguments: list[str]) -> None:
         unlabelled_hours=_UNLABELLED.value,
         channel=FLAGS.read(ChannelOptions()).channel,
         like=_LIKE.value,
+        encoder=_ENCODER.value,
         front_end=FLAGS.read(Request()),
         label_options=FLAGS.read(LabelOptions()),
         seed=_SEED.value,

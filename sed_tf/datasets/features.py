@@ -49,6 +49,7 @@ class Features:
         front_end_request: The values that the user set; the rest were left to the preset and the
             training audio. None if the front end is a model's, and in format 1.
         renamed: The new name of each class that a label map changed, or "" if it was dropped.
+        encoders: Those whose embeddings are stored, which `sed_tf.encoders.stored` reads.
         labels_file: The label TFRecords, from `folder`. Where it is empty, as in format 1, the
             records are made from the recordings' annotations.
         fingerprints_file: Likewise the fingerprints, which are otherwise made from the log-mels.
@@ -65,6 +66,7 @@ class Features:
     )
     front_end_request: dict[str, Any] | None = None
     renamed: dict[str, str] = dataclasses.field(default_factory=dict)
+    encoders: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     labels_file: str = ""
     fingerprints_file: str = ""
     _filterbank: bytes = dataclasses.field(default=b"", compare=False, repr=False)

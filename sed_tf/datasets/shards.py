@@ -8,7 +8,7 @@ protobuf package would need TensorFlow's message classes, and would copy each ar
 """
 
 import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -79,6 +79,20 @@ def read_records(path: Path) -> list[bytes]:
     except (OSError, struct.error):
         raise damaged(path) from None
     return records
+
+
+def regroup(blocks: Iterable[NDArray[Any]], size: int) -> Iterator[NDArray[Any]]:
+    """The same rows in blocks of `size`, of which the last may be shorter."""
+    pending, count = [], 0
+    for block in blocks:
+        pending.append(block)
+        count += len(block)
+        while count >= size:
+            joined = np.concatenate(pending)
+            yield joined[:size]
+            pending, count = [joined[size:]], count - size
+    if count:
+        yield np.concatenate(pending)
 
 
 def write_shard(path: Path, rows: NDArray[Any], feature: str = "log_mel") -> int:

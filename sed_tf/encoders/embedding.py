@@ -10,14 +10,14 @@ import soxr
 import xxhash
 from numpy.typing import NDArray
 
+from sed_tf import storage
 from sed_tf.encoders.encoder import Encoder
 from sed_tf.encoders.runtimes import RUNTIMES, Runner
 from sed_tf.errors import StorageError
-from sed_tf.storage import folders
 
 # [steps, dimensions]. They are rounded as they are stored, so detection sees what training saw.
 Embeddings = NDArray[np.float16]
-LARGEST = float(np.finfo(np.float16).max)
+_LARGEST = float(np.finfo(np.float16).max)
 
 
 def checksum(network: bytes) -> str:
@@ -47,9 +47,8 @@ class Embedder:
 
     def save(self, folder: Path) -> None:
         """Write the network into a folder of features or a model."""
-        path = folder / self.encoder.file_name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with folders.replacing(path, "wb") as file:
+        folder.mkdir(parents=True, exist_ok=True)
+        with storage.replacing(folder / self.encoder.file_name, "wb") as file:
             file.write(self.network)
 
     @functools.cached_property
@@ -64,7 +63,7 @@ class Embedder:
         kept = outputs[(len(outputs) - count) // 2 :][:count]
         pooled = kept.reshape(grid.steps, grid.pooling, dimensions).mean(axis=1)
         # Some networks divide by the level, and so give NaN for digital silence.
-        return np.nan_to_num(pooled).clip(-LARGEST, LARGEST).astype(np.float16)
+        return np.nan_to_num(pooled).clip(-_LARGEST, _LARGEST).astype(np.float16)
 
     def embed(self, blocks: Iterable[NDArray[np.float32]], sample_rate: int) -> Embeddings:
         """The embeddings [steps, dimensions] of a recording, given as blocks of mono samples."""
@@ -77,7 +76,7 @@ class EmbeddingStream:
     """Resamples and embeds one recording as it arrives. How it is cut makes no difference."""
 
     def __init__(self, embedder: Embedder, sample_rate: int) -> None:
-        self._embedder = embedder
+        self._embedder, self._sample_rate = embedder, sample_rate
         grid = self._grid = embedder.encoder.grid
         self._resampler = None
         if sample_rate != grid.sample_rate:
@@ -85,16 +84,21 @@ class EmbeddingStream:
         self._pending = np.zeros(grid.lead_samples, np.float32)
         self._samples = self._steps = 0
 
+    @property
+    def seconds(self) -> float:
+        """The length of the audio so far."""
+        return self._samples / self._sample_rate
+
     def push(self, samples: NDArray[np.float32], last: bool = False) -> Embeddings:
         """Take mono samples, and return the embeddings [steps, dimensions] that they complete."""
         grid = self._grid
         size, hop = grid.window_samples, grid.hop_samples
+        self._samples += len(samples)
         if self._resampler:
             samples = self._resampler.resample_chunk(np.ascontiguousarray(samples), last)
-        self._samples += len(samples)
         pending = np.concatenate([self._pending, samples], dtype=np.float32)
         if last:
-            steps = grid.step_count(self._samples) - self._steps
+            steps = grid.step_count(self.seconds) - self._steps
             pending = np.pad(pending, (0, size))
         else:
             steps = max((len(pending) - size) // hop + 1, 0) * grid.steps

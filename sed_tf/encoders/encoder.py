@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 from sed_tf.errors import SedError
 
-FOLDER = "encoders"  # Within a folder of features or a model.
-
 
 class EncoderError(SedError):
     """An encoder cannot be downloaded, read or run."""
@@ -41,10 +39,9 @@ class Grid(NamedTuple):
         """The longest wait from a sample to its embedding."""
         return (self.window_samples - self.lead_samples) / self.sample_rate
 
-    def step_count(self, samples: int) -> int:
+    def step_count(self, seconds: float) -> int:
         """How many embeddings a recording gives: those whose middle it reaches, and one or more."""
-        whole = (2 * samples * self.steps + self.hop_samples) // (2 * self.hop_samples)
-        return max(whole, 1)
+        return max(int(seconds / self.step_seconds + 0.5), 1)
 
 
 class Converted(NamedTuple):
@@ -64,7 +61,7 @@ class Encoder:
     the machine that converted it.
     """
 
-    name: str
+    name: str = dataclasses.field(compare=False)
     content_hash: str
     grid: Grid
     dimensions: int
@@ -76,8 +73,8 @@ class Encoder:
 
     @property
     def file_name(self) -> str:
-        """Where its network lies within a folder of features or a model."""
-        return f"{FOLDER}/{self.content_hash}.{self.file_type}"
+        """The name of its network in a folder of features or a model."""
+        return f"encoder-{self.content_hash}.{self.file_type}"
 
     def describe(self) -> str:
         """One line for people."""

@@ -11,7 +11,6 @@ from sed_tf.encoders.embedding import Embedder, checksum
 from sed_tf.encoders.encoder import Converted, Encoder, EncoderError
 from sed_tf.encoders.runtimes import RUNTIMES
 from sed_tf.errors import SettingError
-from sed_tf.storage import folders
 
 CHOICES = "yamnet[:FILE], whisper-tiny[:FILE], whisper-base[:FILE], birdnet:FILE or onnx:FILE"
 # Raise this when a change to a converter changes its embeddings.
@@ -88,8 +87,8 @@ def load_encoder(source: str, threads: int = 1) -> Embedder:
             raise EncoderError(f"{path}: cannot be used as {kind.expected}: {cause}") from None
         stored = checksum(converted.network)
         # An ONNX file may keep its weights in other files.
-        weights = stored if name == "onnx" else folders.file_digest(local)
-    content_hash = folders.digest(weights, converted.grid, _CONVERSION_VERSION)
+        weights = stored if name == "onnx" else storage.file_digest(local)
+    content_hash = storage.digest(weights, converted.grid, _CONVERSION_VERSION)
     label = f"onnx:{path.name}" if name == "onnx" else name
     encoder = Encoder(label, content_hash, converted.grid, dimensions, converted.file_type, stored)
     return Embedder(encoder, converted.network, threads)

@@ -20,9 +20,10 @@ _RATE, _FRAME, _FFT, _HOP, _BANDS = 16000, 400, 512, 160, 64
 _STEP = 16 * _HOP
 GRID = Grid(_RATE, window_samples=22 * _STEP, hop_samples=16 * _STEP, steps=16)
 _RMS = 0.05
-_LAYERS, _STRIDED = 14, (1, 3, 5, 7, 13)
+_STRIDED = (1, 3, 5, 7)
 # The layers whose maps are kept, each with the size [time, frequency] of the cells it averages.
-_TAPS = {4: (4, 4), 6: (2, 2), 9: (1, 2), 12: (1, 2), 14: (1, 2)}
+# The last two layers, 13 and 14, add no accuracy, and are not run.
+_TAPS = {4: (4, 4), 6: (2, 2), 9: (1, 4), 12: (1, 4)}
 
 
 def _mel_filterbank() -> NDArray[np.float64]:
@@ -31,7 +32,7 @@ def _mel_filterbank() -> NDArray[np.float64]:
         np.log1p(hz / 700) for hz in (np.fft.rfftfreq(_FFT, 1 / _RATE), np.array([125, 7500]))
     )
     edges, width = np.linspace(low, high, _BANDS + 2, retstep=True)
-    return np.maximum(1 - np.abs(bins[:, None] - edges[1:-1]) / width, 0)  # type: ignore[no-any-return]
+    return np.asarray(np.maximum(1 - np.abs(bins[:, None] - edges[1:-1]) / width, 0))
 
 
 def _folded(file: h5py.File, layer: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
@@ -50,10 +51,6 @@ def _folded(file: h5py.File, layer: str) -> tuple[NDArray[np.float32], NDArray[n
 
 def _geometry(layer: int) -> dict[str, list[int]]:
     """How a layer's 3 x 3 convolution moves. Pads are before [time, frequency], then after."""
-    if layer == 13:  # Keep the 160 ms steps; the next layer makes up for it by dilation.
-        return {"strides": [1, 2], "pads": [1, 0, 1, 1]}
-    if layer == 14:
-        return {"dilations": [2, 1], "pads": [2, 1, 2, 1]}
     if layer == 7:  # Padding before, not after, centres each output on its step.
         return {"strides": [2, 2], "pads": [1, 0, 0, 1]}
     if layer in _STRIDED:
@@ -71,7 +68,7 @@ def convert(weights: Path) -> Converted:
     maps = graph.add("Reshape", log_mels, [1, 1, -1, _BANDS])  # [1, channels, time, frequency]
     taps, steps = [], GRID.window_samples // _STEP
     with h5py.File(weights) as file:
-        for layer in range(1, _LAYERS + 1):
+        for layer in range(1, max(_TAPS) + 1):
             for name in ["conv"] if layer == 1 else ["depthwise_conv", "pointwise_conv"]:
                 kernel, bias = _folded(file, f"layer{layer}/{name}")
                 geometry = {} if name == "pointwise_conv" else _geometry(layer)

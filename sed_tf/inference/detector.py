@@ -77,6 +77,7 @@ class Detector:
         self.band_check = BandCheck(model, self.conditioning, allow_low_rate)
         self._engine, self._threads = engine, threads
         self._graph = model.graph()  # Workers on a cluster may not reach the folder.
+        self.fusion, self.embedders = model.fusion(), model.embedders(threads or cores())
         if engine == "keras":
             self.network  # noqa: B018 - Threads must not build Keras networks at the same time.
 

@@ -8,6 +8,8 @@ import numpy as np
 from sed_tf.audio.frontend import Floats, LogMelStream
 from sed_tf.datasets.features import Features
 from sed_tf.datasets.recordings import Recording
+from sed_tf.encoders.embedding import EmbeddingStream
+from sed_tf.inference.fusing import FusionStream, fuse_stored
 from sed_tf.inference.suitability import Monitor
 from sed_tf.models.windows import Predict, WindowStream
 
@@ -43,6 +45,10 @@ class ProbabilityStream:
             detector, lambda windows: detector.network(monitor.condition(windows)), live
         )
         self.delay_frames = detector.model.recipe.windows.window_frames + 1
+        self._embeddings = {e.encoder: EmbeddingStream(e, sample_rate) for e in detector.embedders}
+        self._fusion = detector.fusion and FusionStream(detector.fusion, detector.hop_seconds)
+        if self._fusion:
+            self.delay_frames = self._fusion.delay_frames(self.delay_frames)
 
     def push(self, samples: Floats, last: bool = False) -> Floats:
         """Take mono [samples], and return the probabilities [frames, classes] that are final."""
@@ -52,13 +58,23 @@ class ProbabilityStream:
         probabilities = self._windows.push(log_mels, last)
         if last or self._live and self._monitor.windows >= _LIVE_WINDOWS_JUDGED:
             self._monitor.report()
-        return probabilities
+        if not self._fusion:
+            return probabilities
+        embeddings = {key: stream.push(samples, last) for key, stream in self._embeddings.items()}
+        return self._fusion.push(probabilities, embeddings, last)
 
 
 def stored_probabilities(
     detector: "Detector", features: Features, recording: Recording
 ) -> Iterator[Floats]:
     """Blocks of probabilities [frames, classes] for a recording whose features are stored."""
+    blocks = _stored_network_outputs(detector, features, recording)
+    return fuse_stored(detector.fusion, features, recording, blocks) if detector.fusion else blocks
+
+
+def _stored_network_outputs(
+    detector: "Detector", features: Features, recording: Recording
+) -> Iterator[Floats]:
     windows = _window_stream(detector, detector.predict, live=False)
     for log_mels in features.blocks(recording):
         yield windows.push(log_mels)

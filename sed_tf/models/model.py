@@ -11,9 +11,13 @@ from numpy.typing import NDArray
 from sed_tf import storage
 from sed_tf.audio.frontend import FrontEnd
 from sed_tf.datasets.features import FILTERBANK, Features
+from sed_tf.encoders.embedding import Embedder
+from sed_tf.encoders.encoder import Encoder
+from sed_tf.encoders.stored import encoders_of
 from sed_tf.errors import DataError
 from sed_tf.models import migrations
 from sed_tf.models.decoding import Rule
+from sed_tf.models.fusion import FUSION, Fusion
 from sed_tf.models.heard import HEARD, Heard
 from sed_tf.models.recipe import Recipe
 from sed_tf.storage import folders
@@ -38,6 +42,7 @@ class Model:
         min_level: The log-mel under which the network detects nothing.
         min_bands: How many of the lowest mel bands it cannot do without.
         class_bands: The same, for each class that it detects well.
+        encoders: The pretrained encoders that it runs beside its own network.
         summary: Its validation scores, and how and when it was trained.
         checksums: The hash of each file that it needs besides its description.
     """
@@ -53,6 +58,7 @@ class Model:
     min_level: float
     min_bands: int = 1
     class_bands: dict[str, int] = dataclasses.field(default_factory=dict)
+    encoders: list[Encoder] = dataclasses.field(default_factory=list)
     summary: dict[str, Any] = dataclasses.field(default_factory=dict)
     checksums: dict[str, str] = dataclasses.field(default_factory=dict)
 
@@ -66,6 +72,7 @@ class Model:
             fields = migrations.upgrade(stored)
             fields["front_end"] = FrontEnd(**fields["front_end"])
             fields["recipe"] = Recipe.from_stored(fields["recipe"])
+            fields["encoders"] = [Encoder(**entry) for entry in fields.get("encoders", ())]
             fields["rules"] = [Rule(**fields["rules"][name]) for name in fields["classes"]]
             file = folder / HEARD if HEARD in fields["checksums"] else None
             fields["heard"] = Heard.load(fields["heard"]["spans"], file)
@@ -120,13 +127,27 @@ class Model:
 
         return stored.load_network(self, cudnn)
 
+    def embedders(self, threads: int = 1) -> list[Embedder]:
+        """Its encoders, ready to run."""
+        return [Embedder.load(self.folder, encoder, threads) for encoder in self.encoders]
+
+    def fusion(self) -> Fusion | None:
+        """What joins its encoders with its network, if it has any."""
+        return Fusion.from_bytes((self.folder / FUSION).read_bytes()) if self.encoders else None
+
     def check_features(self, features: Features) -> None:
-        """Raise `DataError` unless the features come from the model's own front end."""
+        """Raise `DataError` unless the features have the model's own front end and encoders."""
         if features.front_end != self.front_end:
             raise DataError(
                 f"{features.folder}: these features ({features.front_end.describe()}) do not fit "
                 f"the model ({self.front_end.describe()}); extract with --like={self.folder}"
             )
+        for encoder in self.encoders:
+            if encoder not in encoders_of(features):
+                raise DataError(
+                    f"{features.folder}: these features lack the model's encoder, "
+                    f"{encoder.describe()}; extract with --like={self.folder}"
+                )
 
     def rate_problem(self, sample_rate: int) -> str:
         """A message if audio at this rate lacks bands that the model needs, and otherwise ""."""

@@ -13,6 +13,7 @@ from sed_tf import storage
 from sed_tf.datasets.features import Features
 from sed_tf.datasets.folds import cross_validation_folds
 from sed_tf.datasets.recordings import SPLITS
+from sed_tf.encoders.stored import encoders_of
 from sed_tf.errors import SettingError, StorageError
 from sed_tf.evaluation.scoring import evaluate
 from sed_tf.inference.detector import Detector
@@ -111,7 +112,8 @@ def cross_validate(
     if protocol.fold and protocol.fold > len(folds):
         raise SettingError(f"fold={protocol.fold} is too high; give 1 to {len(folds)}")
     storage.own(folder, "crossval")
-    runs = [storage.digest(job.identity, protocol.restarts, f.identity(*SPLITS)) for f in folds]
+    method = job.identity, protocol.restarts, *(e.content_hash for e in encoders_of(corpus))
+    runs = [storage.digest(*method, fold.identity(*SPLITS)) for fold in folds]
     for number, (fold, run) in enumerate(zip(folds, runs, strict=True), 1):
         place = folder / f"fold{number}"
         if protocol.fold in (None, number) and not _finished(place, run):

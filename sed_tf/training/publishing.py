@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from sed_tf.training.fit import Fitted
 
 log = logging.getLogger(__name__)
+STAGING = "staging"
 DETECTS_NOTHING = (
     "detects nothing in the validation split. Likely causes: too short a run, "
     "labels that do not line up with the audio, or few events; see sed-tf stats"
@@ -31,7 +32,7 @@ def stage(draft: Model, features: Features, fitted: "Fitted", out: Path, run: st
     from sed_tf.exporting import conversion
     from sed_tf.networks import stored
 
-    progress, folder = fitted.progress, out / "staging"
+    progress, folder = fitted.progress, out / STAGING
     summary = draft.summary | {
         "run": run,
         "best_step": progress.best_step,
@@ -54,7 +55,7 @@ def stage(draft: Model, features: Features, fitted: "Fitted", out: Path, run: st
 
 def publish(staged: Model, out: Path) -> Model:
     """Move a staged model into `out`, and any model that is there into `out/previous`."""
-    staged = staged.save()
+    staged, unused = staged.save(), set[str]()
     try:
         present = Model.load(out)
     except StorageError:  # There is none, or a kill left it half replaced.
@@ -62,12 +63,16 @@ def publish(staged: Model, out: Path) -> Model:
     else:
         if present.summary["val_f1"] and not staged.summary["val_f1"]:
             raise TrainingError(f"{out}: keeps its model, as the new one {DETECTS_NOTHING}")
-        (out / "previous").mkdir(exist_ok=True)
+        unused = set(present.checksums) - set(staged.checksums)
+        shutil.rmtree(out / "previous", ignore_errors=True)
+        (out / "previous").mkdir()
         for name in _files(present):
             shutil.copyfile(out / name, out / "previous" / name)
         log.info("The model that was here is now in %s.", out / "previous")
     for name in _files(staged):
         (staged.folder / name).replace(out / name)
+    for name in unused:
+        (out / name).unlink(missing_ok=True)
     shutil.rmtree(staged.folder)
     return Model.load(out)
 

@@ -20,6 +20,8 @@ from sed_tf.training.calibration import calibrate
 from sed_tf.training.checkpoint import Checkpoint
 from sed_tf.training.custom import Augment, BuildNetwork
 from sed_tf.training.draft import draft_model
+from sed_tf.training.encoders.adding import add_encoders, update_encoders
+from sed_tf.training.encoders.advice import encoder_advice
 from sed_tf.training.job import Job
 
 if TYPE_CHECKING:
@@ -68,7 +70,10 @@ def train(
     """
     own = {"network": network, "loss": loss, "optimizer": optimizer, "augment": augment}
     job = Job.create(preset, init_from, callbacks=callbacks, **own, **settings)
-    (model,) = train_many(Features.load(features), [storage.as_path(out)], job)
+    features = Features.load(features)
+    (model,) = train_many(features, [storage.as_path(out)], job)
+    if advice := encoder_advice(features):
+        log.info("%s", advice)
     if not model.summary["val_f1"]:
         message = f"{out}: the model {publishing.DETECTS_NOTHING}"
         # A thesis network is silent for its first minutes, so a short run of it is no surprise.
@@ -88,8 +93,7 @@ def train_many(features: Features, outs: Sequence[Path], job: Job) -> list[Model
         for out in outs:
             stack.enter_context(folders.claim(out, "model"))
         if models := _already_trained(outs, run):
-            log.info("%s is already trained with these features and settings.", outs[0])
-            return models
+            return [update_encoders(model, features, job.parent) for model in models]
         draft = draft_model(features, job)
         validation = Validation(features, features.classes, job.recipe.windows)
         checkpoint = Checkpoint(outs[0], run)
@@ -99,7 +103,8 @@ def train_many(features: Features, outs: Sequence[Path], job: Job) -> list[Model
         results = fit(features, draft, job, validation, checkpoint, outs, started)
         for out, result in zip(outs, results, strict=True):
             staged = publishing.stage(draft, features, result, out, run)
-            models.append(publishing.publish(calibrate(staged, features, validation), out))
+            staged = add_encoders(calibrate(staged, features, validation), features, job.parent)
+            models.append(publishing.publish(staged, out))
         checkpoint.delete()
         return models
 

@@ -1,0 +1,110 @@
+"""Giving a trained model the encoders of its features, without training its network again."""
+
+import dataclasses
+import logging
+import shutil
+
+from sed_tf import storage
+from sed_tf.datasets.features import Features
+from sed_tf.encoders import stored
+from sed_tf.encoders.embedding import Embedder
+from sed_tf.evaluation import summary, tuning
+from sed_tf.inference import onnx_network
+from sed_tf.models.fusion import FUSION, HEAD_CUES, Fusion
+from sed_tf.models.model import HISTORY, Model
+from sed_tf.parallel.workers import cores
+from sed_tf.training import publishing
+from sed_tf.training.encoders import held_out
+from sed_tf.training.encoders.fitting import fit_fusion
+from sed_tf.training.encoders.held_out import HeldOutOutputs
+
+log = logging.getLogger(__name__)
+
+
+def add_encoders(model: Model, features: Features, parent: Model | None) -> Model:
+    """A staged and calibrated model with those of the features' encoders that help it.
+
+    Its rules and validation scores are then those of the fused probabilities.
+    """
+    if not features.encoders and "encoders" not in model.summary:
+        return model
+    predict = onnx_network.predictor(model.graph(), cores())
+    outputs = held_out.outputs_of(model, features, predict)
+    alone = _calibrated(_without_encoders(model), features, outputs)
+    if not features.encoders:
+        return alone
+    inherited = parent.fusion() if parent else None
+    fusion, fused = fit_fusion(alone, features, predict, *outputs, inherited)
+    model = _calibrated(alone, features, outputs._replace(probabilities=fused)) if fusion else alone
+    before, after = alone.summary["val_f1"], model.summary["val_f1"]
+    # Inherited classes need their heads, whatever these are worth to the features' classes.
+    if fusion and (after > before or inherited and model.classes != features.classes):
+        model = _with_fusion(model, features, fusion)
+    else:
+        model, fusion = alone, None
+    weights = {}
+    for encoder in stored.encoders_of(features):
+        weight = _weight(fusion, encoder.content_hash) if fusion else 0.0
+        weights[encoder.content_hash] = {"name": encoder.name, "weight": weight}
+        if encoder not in model.encoders:
+            log.info("%s does not help on validation data, so the model omits it.", encoder.name)
+    if model.encoders:
+        names = " and ".join(encoder.name for encoder in model.encoders)
+        log.info("With %s, the validation F1 goes from %.3f to %.3f.", names, before, after)
+    notes = {"encoders": weights, "network_val_f1": before}
+    return dataclasses.replace(model, summary=model.summary | notes)
+
+
+def update_encoders(model: Model, features: Features, parent: Model | None) -> Model:
+    """Publish a finished model again if the features' encoders are not those that it tried."""
+    offered = {encoder.content_hash for encoder in stored.encoders_of(features)}
+    if offered == set(model.summary.get("encoders", ())):
+        log.info("%s is already trained with these features and settings.", model.folder)
+        return model
+    log.info("%s keeps its log-mel network, as only the encoders have changed.", model.folder)
+    staging = model.folder / publishing.STAGING
+    staging.mkdir(exist_ok=True)
+    for name in [*_without_encoders(model).checksums, HISTORY]:
+        if (model.folder / name).exists():
+            shutil.copyfile(model.folder / name, staging / name)
+    staged = add_encoders(dataclasses.replace(model, folder=staging), features, parent)
+    return publishing.publish(staged, model.folder)
+
+
+def _without_encoders(model: Model) -> Model:
+    files = {FUSION, *(encoder.file_name for encoder in model.encoders)}
+    notes = {"encoders", "network_val_f1", "precision"}
+    return dataclasses.replace(
+        model,
+        encoders=[],
+        checksums={name: value for name, value in model.checksums.items() if name not in files},
+        summary={key: value for key, value in model.summary.items() if key not in notes},
+    )
+
+
+def _calibrated(model: Model, features: Features, outputs: HeldOutOutputs) -> Model:
+    """The model with the rules and scores that these outputs give the features' classes."""
+    count, segments = len(features.classes), outputs.segments
+    probabilities, rules = [p[:, :count] for p in outputs.probabilities], model.rules[:count]
+    if model.recipe.training.tune:
+        rules = tuning.choose_rules(model, segments, probabilities)
+    scores = summary.validation_summary(model, segments, probabilities, rules)
+    rules = rules + model.rules[count:]
+    return dataclasses.replace(model, rules=rules, summary=model.summary | scores)
+
+
+def _with_fusion(model: Model, features: Features, fusion: Fusion) -> Model:
+    with storage.replacing(model.folder / FUSION, "wb") as file:
+        file.write(fusion.to_bytes())
+    encoders = [encoder for encoder in stored.encoders_of(features) if encoder in fusion.encoders]
+    for encoder in encoders:
+        Embedder.load(stored.folder_of(features.folder, encoder), encoder).save(model.folder)
+    names = [FUSION, *(encoder.file_name for encoder in encoders)]
+    return dataclasses.replace(model, encoders=encoders).with_files(*names)
+
+
+def _weight(fusion: Fusion, content_hash: str) -> float:
+    """How much an encoder's heads count for a class's own logit, at most."""
+    own = [HEAD_CUES.index("own"), HEAD_CUES.index("own peak")]
+    terms = (term for term in fusion.terms if term.head.encoder.content_hash == content_hash)
+    return round(sum(float(term.weights[own].sum(axis=0).max()) for term in terms), 3)

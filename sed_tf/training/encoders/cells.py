@@ -1,0 +1,128 @@
+"""Held-out audio in memory, with the network's probabilities and the heads' cues for it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy.ndimage
+from numpy.typing import NDArray
+
+from sed_tf.audio.frontend import Floats
+from sed_tf.datasets.features import Features
+from sed_tf.datasets.recordings import Segment
+from sed_tf.models.fusion import (
+    Fusion,
+    head_cues,
+    head_reach,
+    interpolate,
+    network_cues,
+    peak_reach,
+)
+from sed_tf.training.encoders.examples import Targets, frame_targets, read_stretch
+from sed_tf.training.encoders.heads import Trained
+from sed_tf.training.encoders.weighing import Cells
+
+_CELLS = 150_000
+_PIECE_SECONDS = 2.5
+
+
+class _Chosen(NamedTuple):
+    """Cells of one segment, each with the chance that it had of being chosen."""
+
+    frames: NDArray[np.int64]
+    columns: NDArray[np.int64]
+    chances: Floats
+
+
+class HeldOut:
+    """Segments that the network did not train on, with its probabilities [frames, classes].
+
+    `classes` names those columns. The features' classes are the first of them.
+    """
+
+    def __init__(
+        self,
+        features: Features,
+        classes: list[str],
+        segments: Sequence[Segment],
+        probabilities: Sequence[Floats],
+    ) -> None:
+        self._features, self._classes, self._segments = features, classes, segments
+        self._hop, self._probabilities = features.front_end.hop_seconds, probabilities
+        self._reach = peak_reach(self._hop)
+
+    def _padded(self, probabilities: Floats) -> Floats:
+        return np.pad(probabilities, ((self._reach, self._reach), (0, 0)), "edge")
+
+    def cells(self, heads: Sequence[Trained], random: np.random.Generator) -> Cells:
+        """A sample of the known cells. It favours those that are active, or are taken to be."""
+        names = self._features.classes
+        own = [p[:, : len(names)] for p in self._probabilities]
+
+        def targets(index: int) -> Targets:
+            return frame_targets(self._segments[index].frame_labels(names, self._hop), own[index])
+
+        def importance(index: int, known: Targets) -> Floats:
+            anything = own[index].max(axis=1, keepdims=True)
+            return np.asarray(known.weights * (0.02 + known.values + own[index] + 0.1 * anything))
+
+        total = sum(float(importance(i, targets(i)).sum()) for i in range(len(own)))
+        chosen, network, values, pieces, first_piece = [], [], [], [], 0
+        for index, probabilities in enumerate(self._probabilities):
+            known = targets(index)
+            chances = np.minimum(importance(index, known) * np.float32(_CELLS / total), 1)
+            frames, columns = np.nonzero(random.random(chances.shape, np.float32) < chances)
+            chosen.append(_Chosen(frames, columns, chances[frames, columns]))
+            cues = np.broadcast_arrays(*network_cues(np, self._padded(probabilities), self._reach))
+            network.append(np.stack([cue[frames, columns] for cue in cues], axis=1))
+            values.append(known.values[frames, columns])
+            pieces.append(first_piece + (frames * self._hop / _PIECE_SECONDS).astype(np.int64))
+            first_piece += int(len(probabilities) * self._hop / _PIECE_SECONDS) + 1
+        pairs = [self._head_cells(head, chosen, random) for head in heads]
+        return Cells(
+            network=np.concatenate(network),
+            heads=[real for real, _ in pairs],
+            controls=[control for _, control in pairs],
+            targets=np.concatenate(values),
+            counts=1 / np.concatenate([cells.chances for cells in chosen]),
+            pieces=np.concatenate(pieces),
+        )
+
+    def _head_cells(
+        self, trained: Trained, chosen: list[_Chosen], random: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        """A head's cues [cells, cues] at the cells' own times, and at other times."""
+        head, tracks, positions, first = trained.head, [], [], 0
+        for segment, cells in zip(self._segments, chosen, strict=True):
+            stretch = read_stretch(self._features, head.encoder, segment, head_reach(head))
+            unheard = trained.for_recording(segment.recording)
+            cues = head_cues(np, unheard, stretch.embeddings.astype(np.float32))
+            tracks.append(np.stack(np.broadcast_arrays(*cues)))  # [cues, steps, head's classes]
+            positions.append(first + stretch.positions[cells.frames])
+            first += len(cues[0])
+        moved = [(own + random.uniform(0.25, 0.75) * first) % first for own in positions]
+        # A parent's head says nothing about a class that it lacks.
+        sources = [head.classes.index(c) if c in head.classes else -1 for c in self._classes]
+        columns = np.array(sources)[np.concatenate([cells.columns for cells in chosen])]
+        joined = np.concatenate(tracks, axis=1)
+
+        def at(times: list[NDArray[np.float64]]) -> Floats:
+            places = [np.concatenate(times), columns]
+            values = [scipy.ndimage.map_coordinates(c, places, None, 1, "nearest") for c in joined]
+            return np.asarray(np.stack(values, axis=1) * (columns >= 0)[:, None])
+
+        return at(positions), at(moved)
+
+    def fused(self, fusion: Fusion, heads: Sequence[Trained]) -> list[Floats]:
+        """Each segment's fused probabilities. `heads` are those of the fusion's terms."""
+        results = []
+        for segment, probabilities in zip(self._segments, self._probabilities, strict=True):
+            evidence = np.zeros_like(probabilities)
+            for term, trained in zip(fusion.terms, heads, strict=True):
+                head = trained.for_recording(segment.recording)
+                stretch = read_stretch(self._features, head.encoder, segment, head_reach(head))
+                embeddings = stretch.embeddings.astype(np.float32)
+                by_step = fusion.evidence(np, term._replace(head=head), embeddings)
+                evidence += interpolate(by_step, stretch.positions)
+            results.append(fusion.fuse(np, self._padded(probabilities), self._reach, evidence))
+        return results

@@ -1,0 +1,87 @@
+"""From a trained log-mel network to a fusion with the heads that help it."""
+
+import logging
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sed_tf.audio.frontend import Floats
+from sed_tf.datasets.features import Features
+from sed_tf.datasets.recordings import Segment
+from sed_tf.encoders.stored import encoders_of
+from sed_tf.models.fusion import HEAD_CUES, Fusion, Term
+from sed_tf.models.model import Model
+from sed_tf.models.windows import Predict
+from sed_tf.training.encoders.cells import HeldOut
+from sed_tf.training.encoders.heads import HeadTrainer, Trained
+from sed_tf.training.encoders.weighing import NETWORK_ALONE, Weights, choose_weights
+
+log = logging.getLogger(__name__)
+_EXTRA_MEMBERS = 2  # A head's members cost little beside the network's.
+
+
+def fit_fusion(
+    model: Model,
+    features: Features,
+    predict: Predict,
+    segments: Sequence[Segment],
+    probabilities: Sequence[Floats],
+    inherited: Fusion | None = None,
+) -> tuple[Fusion | None, list[Floats]]:
+    """Train a head on each of the features' encoders, and weigh them on held-out audio.
+
+    Args:
+        predict: The model's log-mel network.
+        segments: Audio with any kind of labels: the val split, or folds of the train split.
+        probabilities: For each segment, [frames, the model's classes] from a network that did not
+            train on it.
+        inherited: A parent's fusion. Its heads are weighed beside the new ones, and keep their
+            weights for the classes that the features lack.
+
+    Returns:
+        The fusion, or None if no encoder helps; and the segments' probabilities under it, from
+        heads that did not train on them.
+    """
+    recipe = model.recipe
+    random = np.random.default_rng(recipe.training.seed)
+    members = recipe.network.members + _EXTRA_MEMBERS
+    trainer = HeadTrainer(features, predict, recipe.windows, segments, members)
+    heads = [Trained(term.head, {}) for term in (inherited.terms if inherited else ())]
+    for encoder in encoders_of(features):
+        log.info("Training a head on %s.", encoder.name)
+        heads.append(trainer.train(encoder, random))
+    held_out = HeldOut(features, model.classes, segments, probabilities)
+    weights = choose_weights(held_out.cells(heads, random))
+    network, terms = _by_class(weights, heads, model.classes, features.classes, inherited)
+    used = [index for index, term in enumerate(terms) if term.weights.any()]
+    if not used:
+        return None, list(probabilities)
+    fusion = Fusion(model.classes, network, [terms[index] for index in used])
+    return fusion, held_out.fused(fusion, [heads[index] for index in used])
+
+
+def _by_class(
+    weights: Weights,
+    heads: Sequence[Trained],
+    classes: list[str],
+    labelled: list[str],
+    inherited: Fusion | None,
+) -> tuple[Floats, list[Term]]:
+    """The chosen weights for the labelled classes, and the parent's for the others."""
+
+    def table(names: list[str], new: ArrayLike, old: Mapping[str, ArrayLike]) -> Floats:
+        return np.array([new if name in labelled else old[name] for name in names], np.float32).T
+
+    network: dict[str, ArrayLike] = dict.fromkeys(classes, NETWORK_ALONE)
+    parents: list[dict[str, ArrayLike]] = [{} for _ in heads]
+    if inherited:
+        network |= dict(zip(inherited.classes, inherited.network_weights.T, strict=True))
+        for index, (head, old) in enumerate(inherited.terms):
+            parents[index] = dict(zip(head.classes, old.T, strict=True))
+    unused = np.zeros(len(HEAD_CUES))
+    terms = [
+        Term(head, table(head.classes, weights.heads.get(index, unused), parents[index]))
+        for index, (head, _) in enumerate(heads)
+    ]
+    return table(classes, weights.network, network), terms
