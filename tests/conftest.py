@@ -1,4 +1,5 @@
 import pytest
+from pretrained import write_yamnet
 from sounds import SMALL, make_corpus
 
 import sed_tf
@@ -16,3 +17,14 @@ def trained(tmp_path_factory):
 @pytest.fixture(scope="session")
 def detector(trained):
     return sed_tf.Detector.load(trained.model)
+
+
+@pytest.fixture(scope="session")
+def with_yamnet(tmp_path_factory):
+    """Tones again, with a barely trained network that gains much from a stand-in for YAMNet."""
+    corpus = make_corpus(tmp_path_factory.mktemp("yamnet"), count=20, rate=16000)
+    corpus.encoder = f"yamnet:{write_yamnet(corpus.root / 'yamnet.h5')}"
+    corpus.settings = SMALL | {"max_frames": 4_000}
+    corpus.extract(encoder=corpus.encoder)
+    sed_tf.train(corpus.features, corpus.model, **corpus.settings)
+    return corpus
