@@ -20,7 +20,7 @@ from sed_tf.errors import AudioError, SettingError
 Floats = NDArray[np.float32]
 _FFT_BLOCK_SAMPLES = 1 << 18  # A block and its spectrum stay in the processor's cache.
 _BAND_GROUP = 8
-_USABLE_SHARE = 0.45  # Of the sample rate: resamplers and recorders roll off below half.
+USABLE_SHARE = 0.45  # Of the sample rate: resamplers and recorders roll off below half.
 
 
 def audible(silence: float) -> float:
@@ -70,13 +70,13 @@ class FrontEnd:
 
     def bands_within(self, sample_rate: float) -> int:
         """How many of the bands a recording at this rate holds."""
-        if sample_rate >= self.sample_rate or _USABLE_SHARE * sample_rate >= self.max_hz:
+        if sample_rate >= self.sample_rate or USABLE_SHARE * sample_rate >= self.max_hz:
             return self.mel_bands
-        return int(np.sum(self.band_edges_hz()[1:-1] <= _USABLE_SHARE * sample_rate))
+        return int(np.sum(self.band_edges_hz()[1:-1] <= USABLE_SHARE * sample_rate))
 
     def rate_for(self, bands: int) -> int:
         """The lowest sample rate that holds this many of the bands."""
-        return min(math.ceil(self.band_edges_hz()[bands] / _USABLE_SHARE), self.sample_rate)
+        return min(math.ceil(self.band_edges_hz()[bands] / USABLE_SHARE), self.sample_rate)
 
     def describe(self) -> str:
         return (

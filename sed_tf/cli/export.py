@@ -1,4 +1,4 @@
-"""Usage: sed-tf export --model=MODEL [--format=saved_model|onnx] --out=DIR
+"""Usage: sed-tf export --model=MODEL [--format=saved_model|onnx|litert] --out=DIR
 
 Writes a model that runs without this package, reloads it, and checks it against the original.
 Each SavedModel goes into the next numbered folder, as TensorFlow Serving expects.

@@ -18,7 +18,7 @@ from sed_tf.inference.onnx_network import INPUT, OUTPUT, predictor
 from sed_tf.models.model import ONNX, Model
 from sed_tf.networks import backend
 
-TOLERANCE = 2e-3
+TOLERANCE, OPSET = 2e-3, 17
 
 
 def _window_shape(model: Model) -> tuple[int, int]:
@@ -34,16 +34,10 @@ def check_same(what: object, result: NDArray[Any], expected: NDArray[Any]) -> No
         )
 
 
-def check_onnx(what: object, graph: bytes, model: Model, network: Any = None) -> None:
-    """Compare a graph with the model's Keras network, on noise with the training statistics."""
-    network = network or model.network()
-    import keras
-
+def sample_windows(model: Model) -> NDArray[np.float32]:
+    """Noise with the statistics of the training log-mels, as [windows, frames, bands]."""
     random, shape = np.random.default_rng(0), (3, *_window_shape(model))
-    windows = random.normal(model.band_means, model.band_deviations, shape).astype(np.float32)
-    with keras.device("cpu:0"):  # A GPU rounds its products.
-        expected = np.asarray(network(windows))
-    check_same(what, predictor(graph)(windows), expected)
+    return random.normal(model.band_means, model.band_deviations, shape).astype(np.float32)
 
 
 def write_onnx(model: Model) -> Model:
@@ -62,8 +56,11 @@ def write_onnx(model: Model) -> Model:
     signature = [tf.TensorSpec((None, *_window_shape(model)), name=INPUT)]
     function = tf.function(lambda x: {OUTPUT: network(x)}, input_signature=signature)
     with backend.quiet():
-        graph = tf2onnx.convert.from_function(function, signature, opset=17)[0].SerializeToString()
-    check_onnx("the network's ONNX form", graph, model, network)
+        converted, _ = tf2onnx.convert.from_function(function, signature, opset=OPSET)
+    graph, windows = converted.SerializeToString(), sample_windows(model)
+    with tf.device("CPU"):  # A GPU rounds its products.
+        expected = np.asarray(network(windows))
+    check_same("the network's ONNX form", predictor(graph)(windows), expected)
     (model.folder / ONNX).write_bytes(graph)
     return model.with_files(ONNX)
 

@@ -1,151 +1,178 @@
-"""The engine again as TensorFlow ops, for a SavedModel that needs nothing else.
+"""A SavedModel for TensorFlow Serving: audio in and events out, with nothing but TensorFlow."""
 
-It shares its constants with `frontend`, `windows` and `decoding`, and tests hold it equal to them.
-"""
-
+import io
+import shutil
 from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+import soundfile
 import tensorflow as tf
 
-from sed_tf.models.decoding import LEVELS, Rule
-from sed_tf.models.model import Model
-from sed_tf.models.windows import mirror
+from sed_tf.audio.frontend import USABLE_SHARE
+from sed_tf.exporting import conversion, vector
+from sed_tf.exporting.graph import decoding, front_end, wav, windows
+from sed_tf.exporting.graph.front_end import Tensor
+from sed_tf.inference.detector import Detector
 
-_FFT_FRAMES = 256
-_BATCH_WINDOWS = 64
-Outputs = dict[str, tf.Tensor]
+_FFT_SAMPLES, _BATCH_FRAMES = 1 << 18, 8192
+_EVENT_TYPES = {
+    "event_onsets": tf.float64,
+    "event_offsets": tf.float64,
+    "event_labels": tf.string,
+    "event_confidences": tf.float32,
+}
+Outputs = dict[str, Tensor]
 
 
-def _in_batches(function: Callable, count: tf.Tensor, size: int, shape: Sequence[int]) -> tf.Tensor:
+def in_batches(
+    function: Callable[[Tensor, Tensor], Tensor], count: Tensor, size: int, shape: Sequence[int]
+) -> Tensor:
     """`function(first, stop)` over a range, joined, so that long audio needs little memory."""
     batches = (count + size - 1) // size
     results = tf.TensorArray(tf.float32, batches, infer_shape=False, element_shape=[None, *shape])
 
-    def step(index: tf.Tensor, results: tf.TensorArray) -> tuple:
+    def step(index: Tensor, results: Any) -> tuple[Tensor, Any]:
         first = index * size
         return index + 1, results.write(index, function(first, tf.minimum(first + size, count)))
 
-    return tf.while_loop(lambda i, _: i < batches, step, (0, results), parallel_iterations=4)[
-        1
-    ].concat()
+    _, results = tf.while_loop(lambda i, _: i < batches, step, (0, results), parallel_iterations=4)
+    return results.concat()
 
 
-class Server(tf.Module):
-    def __init__(self, model: Model, rules: Sequence[Rule]) -> None:
-        super().__init__()
-        network = model.network()
+class _Graph:
+    """The signatures' work."""
+
+    def __init__(self, detector: Detector) -> None:
+        self._detector, self._front_end = detector, detector.model.front_end
+        self._network = detector.model.network()
         # Only bare variables are tracked: the session loader cannot find those inside Keras's.
-        self.weights = [variable.value for variable in network.variables]
-        self._parts = lambda: (model, rules, network)
+        self.variables = [variable.value for variable in self._network.variables]
 
-    def signatures(self) -> dict[str, Callable]:
-        bands = self._parts()[0].front_end.mel_bands
-        waveform = (
-            tf.TensorSpec([None], tf.float32, "waveform"),
-            tf.TensorSpec([], tf.int32, "sample_rate"),
+    def signatures(self) -> dict[str, Any]:
+        def traced(function: Callable[..., Outputs], **inputs: tuple[Any, Any]) -> Any:
+            specs = [tf.TensorSpec(shape, dtype, name) for name, (shape, dtype) in inputs.items()]
+            return tf.function(function, specs, autograph=False)
+
+        bands = self._front_end.mel_bands
+        return {
+            "serving_default": traced(
+                self._from_waveform, waveform=([None], tf.float32), sample_rate=([], tf.int32)
+            ),
+            "log_mel": traced(self._from_log_mel, log_mel=([None, bands], tf.float32)),
+            "wav": traced(self._from_files, wav=([None], tf.string)),
+        }
+
+    def _from_waveform(self, waveform: Tensor, sample_rate: Tensor) -> Outputs:
+        rate = self._front_end.sample_rate
+        message = f"this model takes audio at {rate} Hz; resample it, or use the wav signature"
+        with wav.require(sample_rate == rate, message):
+            waveform = tf.identity(waveform)
+        probabilities = self._from_samples(waveform, rate)
+        return self._outputs(probabilities, tf.cast(tf.size(waveform), tf.float64) / rate)
+
+    def _from_log_mel(self, log_mel: Tensor) -> Outputs:
+        frames = tf.shape(log_mel)[0]
+        probabilities = self._probabilities(tf.pad(log_mel, [[0, 1], [0, 0]]), frames)
+        return self._outputs(
+            probabilities, tf.cast(frames, tf.float64) * self._front_end.hop_seconds
         )
-        log_mel = (tf.TensorSpec([None, bands], tf.float32, "log_mel"),)
+
+    def _from_files(self, wav: Tensor) -> Outputs:
+        ragged = {key: tf.RaggedTensorSpec([None], kind, 0) for key, kind in _EVENT_TYPES.items()}
+        events, seconds = tf.map_fn(self._from_file, wav, fn_output_signature=(ragged, tf.float64))
+        counts = events["event_onsets"].row_lengths()
+        padded = {key: rows.to_tensor() for key, rows in events.items()}
+        return padded | {"event_counts": counts, "durations": seconds}
+
+    def _from_file(self, data: Tensor) -> tuple[Outputs, Tensor]:
+        samples, rate = wav.read(data)
+        lowest = self._front_end.rate_for(self._detector.model.min_bands)
+        with wav.require(rate >= lowest, f"this model needs audio at {lowest} Hz or more"):
+            seconds = tf.size(samples) / tf.identity(rate)
+        probabilities = self._from_samples(samples, rate)
+        return self._events(probabilities, seconds), seconds
+
+    def _from_samples(self, samples: Tensor, rate: Any) -> Tensor:
+        """Probabilities [frames, classes] for [samples] at a rate that may be a tensor."""
+        settings, own = self._front_end, self._front_end.sample_rate
+        waveform = front_end.normalized(settings, samples)
+        if tf.is_tensor(rate):
+            given = waveform
+            waveform = tf.cond(rate == own, lambda: given, lambda: wav.resample(given, rate, own))
+
+        def transform(first: Tensor, stop: Tensor) -> Tensor:
+            stretch = front_end.stretch(settings, waveform, first, stop)
+            return front_end.log_mels(self._detector.log_mel, stretch, portable=False)
+
+        frames = front_end.frame_count(settings, waveform)
+        step = max(_FFT_SAMPLES // settings.fft_samples, 1)
+        log_mels = in_batches(transform, tf.maximum(frames, 1), step, [settings.mel_bands])
+        log_mels = tf.debugging.check_numerics(log_mels, "the samples must be finite")
+        if tf.is_tensor(rate):
+            usable = USABLE_SHARE * tf.cast(rate, tf.float64)
+            held = (rate >= own) | (usable >= settings.band_edges_hz()[1:-1])
+            log_mels = tf.where(held, log_mels, settings.silence)
+        return self._probabilities(log_mels, frames)
+
+    def _probabilities(self, log_mels: Tensor, frames: Tensor) -> Tensor:
+        """`log_mels` must have a row, even if `frames` is 0."""
+        grid, conditioning = self._detector.model.recipe.windows, self._detector.conditioning
+
+        def predict(first: Tensor, stop: Tensor) -> Tensor:
+            cut = windows.cut(grid, log_mels, frames, first, stop)
+            return self._network(windows.conditioned(conditioning, cut), training=False)
+
+        shape = grid.window_frames, len(self._detector.classes)
+        batch = max(_BATCH_FRAMES // grid.window_frames, 1)
+        return windows.blend(
+            grid, in_batches(predict, windows.count(grid, frames), batch, shape), frames
+        )
+
+    def _events(self, probabilities: Tensor, duration: Tensor) -> Outputs:
+        runs, hop = (
+            decoding.decode(probabilities, self._detector.rules),
+            self._front_end.hop_seconds,
+        )
         return {
-            "serving_default": tf.function(self._from_waveform, waveform, autograph=False),
-            "log_mel": tf.function(self._from_log_mel, log_mel, autograph=False),
+            "event_onsets": tf.cast(runs.start, tf.float64) * hop,
+            "event_offsets": tf.minimum(tf.cast(runs.stop, tf.float64) * hop, duration),
+            "event_labels": tf.gather(self._detector.classes, runs.column),
+            "event_confidences": runs.confidence,
         }
 
-    def _from_waveform(self, waveform: tf.Tensor, sample_rate: tf.Tensor) -> Outputs:
-        rate = self._parts()[0].front_end.sample_rate
-        message = f"this model takes audio at {rate} Hz; resample it first"
-        with tf.control_dependencies([tf.debugging.assert_equal(sample_rate, rate, message)]):
-            waveform = tf.debugging.check_numerics(waveform, "the waveform must be finite")
-        return self._outputs(self._log_mel(waveform), tf.cast(tf.size(waveform), tf.float64) / rate)
-
-    def _from_log_mel(self, log_mel: tf.Tensor) -> Outputs:
-        hop = self._parts()[0].front_end.hop_seconds
-        return self._outputs(log_mel, tf.cast(tf.shape(log_mel)[0], tf.float64) * hop)
-
-    def _log_mel(self, waveform: tf.Tensor) -> tf.Tensor:
-        model = self._parts()[0]
-        front_end, filterbank = model.front_end, model.filterbank()
-        size, hop = front_end.frame_samples, front_end.hop_samples
-        if front_end.peak_normalize:
-            waveform = tf.math.divide_no_nan(waveform, tf.reduce_max(tf.abs(waveform)))
-        padded = tf.pad(waveform, [[front_end.lead_samples, size]])
-
-        def transform(first: tf.Tensor, stop: tf.Tensor) -> tf.Tensor:
-            frames = tf.signal.frame(padded[first * hop : (stop - 1) * hop + size], size, hop)
-            spectra = tf.signal.rfft(frames * front_end.window_weights(), [front_end.fft_samples])
-            magnitudes = tf.sqrt(
-                tf.square(tf.math.real(spectra)) + tf.square(tf.math.imag(spectra))
-            )
-            return tf.math.log(magnitudes @ filterbank + front_end.magnitude_floor)
-
-        count = (tf.size(waveform) + hop - 1) // hop
-        return _in_batches(transform, tf.maximum(count, 1), _FFT_FRAMES, [front_end.mel_bands])[
-            :count
-        ]
-
-    def _probabilities(self, log_mel: tf.Tensor) -> tf.Tensor:
-        """At least one frame, even for none."""
-        model, _, network = self._parts()
-        windows, classes = model.recipe.windows, len(model.classes)
-        size, stride, overlap = windows.window_frames, windows.stride, windows.overlap_frames
-        frames = tf.maximum(tf.shape(log_mel)[0], 1)
-        log_mel = tf.pad(log_mel, [[0, 1], [0, 0]])
-
-        def predict(first: tf.Tensor, stop: tf.Tensor) -> tf.Tensor:
-            starts = stride * tf.range(first, stop)[:, None]
-            index = starts + mirror(tf.range(size), tf.minimum(frames - starts, size))
-            return network(tf.gather(log_mel, index), training=False)
-
-        count = tf.maximum(-((overlap - frames) // stride), 1)
-        outputs = _in_batches(predict, count, _BATCH_WINDOWS, [size, classes])
-        before = tf.concat([outputs[:1, :overlap], outputs[:-1, stride:]], 0)
-        faded = before + windows.fade_in() * (outputs[:, :overlap] - before)
-        heads = tf.reshape(tf.concat([faded, outputs[:, overlap:stride]], 1), [-1, classes])
-        return tf.concat([heads, outputs[-1, stride:]], 0)[:frames]
-
-    def _outputs(self, log_mel: tf.Tensor, duration: tf.Tensor) -> Outputs:
-        model, rules, _ = self._parts()
-        hop, frames = model.front_end.hop_seconds, tf.shape(log_mel)[0]
-        probabilities = self._probabilities(log_mel)
-        start, stop, column, confidence = _decode(probabilities, frames, rules)
-        return {
-            "probabilities": probabilities[:frames],
-            "class_names": tf.constant(model.classes),
-            "hop_seconds": tf.constant(hop, tf.float64),
-            "event_onsets": tf.cast(start, tf.float64) * hop,
-            "event_offsets": tf.minimum(tf.cast(stop, tf.float64) * hop, duration),
-            "event_labels": tf.gather(model.classes, column),
-            "event_confidences": confidence,
+    def _outputs(self, probabilities: Tensor, duration: Tensor) -> Outputs:
+        return self._events(probabilities, duration) | {
+            "probabilities": probabilities,
+            "class_names": tf.constant(self._detector.classes),
+            "hop_seconds": tf.constant(self._front_end.hop_seconds, tf.float64),
         }
 
 
-def _decode(probabilities: tf.Tensor, frames: tf.Tensor, rules: Sequence[Rule]) -> list[tf.Tensor]:
-    """Starts, stops, columns and confidences, in order of onset."""
-    level, width, gap, shortest, median = (
-        np.array([getattr(rule, name) for rule in rules], np.int64)
-        for name in ("level", "smooth_frames", "min_gap_frames", "min_event_frames", "median")
+def _check(folder: Path, detector: Detector) -> None:
+    signatures, rate = (
+        tf.saved_model.load(str(folder)).signatures,
+        detector.model.front_end.sample_rate,
     )
-    levels = tf.cast(tf.transpose(probabilities) * LEVELS, tf.int64)  # [classes, frames]
-    margin, length = int(width.max()) // 2, tf.shape(levels, tf.int64)[1]
-    votes = tf.where(median[:, None] > 0, 2 * tf.cast(levels >= level[:, None], tf.int64), levels)
-    padded = tf.gather(
-        votes, tf.clip_by_value(tf.range(-margin, length + margin + 1), 0, length - 1), axis=1
-    )
-    totals = tf.cumsum(padded, axis=1, exclusive=True)
-    first = (margin - width // 2)[:, None] + tf.range(length)
-    sums = tf.gather(totals, first + width[:, None], batch_dims=1) - tf.gather(
-        totals, first, batch_dims=1
-    )
-    active = (sums >= (np.where(median, 1, level) * width)[:, None]) & (frames > 0)
-    column, frame = tf.unstack(tf.where(active), 2, axis=1)
-    # A frame that is on opens an event if its class was off for long enough before it.
-    skipped = frame - tf.concat([[-1], frame], 0)[:-1] - 1
-    opens = (column != tf.concat([[-1], column], 0)[:-1]) | (skipped >= tf.gather(gap, column))
-    event = tf.cumsum(tf.cast(opens, tf.int64)) - 1
-    confidence = tf.math.segment_mean(tf.cast(levels[active], tf.float64), event) / LEVELS
-    start, stop, column = frame[opens], tf.math.segment_max(frame, event) + 1, column[opens]
-    kept = tf.where(stop - start >= tf.gather(shortest, column))[:, 0]
-    kept = tf.gather(kept, tf.argsort(tf.gather(start * (length + 1) + stop, kept), stable=True))
-    return [
-        tf.gather(part, kept) for part in (start, stop, column, tf.cast(confidence, tf.float32))
-    ]
+    waveform, expected = vector.make(detector)
+    served = signatures["serving_default"](waveform=waveform, sample_rate=rate)
+    conversion.check_same("the SavedModel", served["probabilities"].numpy(), expected)
+    soundfile.write(file := io.BytesIO(), waveform, rate, "FLOAT", format="WAV")
+    onsets = signatures["wav"](wav=tf.constant([file.getvalue()]))["event_onsets"].numpy()[0]
+    events = detector.decode(served["probabilities"].numpy())
+    conversion.check_same("the SavedModel", onsets, np.array([event.onset for event in events]))
+
+
+def write(detector: Detector, out: Path) -> Path:
+    """Write the next numbered version into a folder, and return that version's own folder."""
+    # TensorFlow Serving watches for numbered folders, so one must be whole when it appears.
+    staging = out / ".staging"
+    shutil.rmtree(staging, ignore_errors=True)
+    with tf.device("CPU"):
+        graph, root = _Graph(detector), tf.Module()
+        root.weights = graph.variables
+        tf.saved_model.save(root, str(staging), graph.signatures())
+        _check(staging, detector)
+    versions = (int(path.name) for path in out.iterdir() if path.name.isdecimal())
+    return staging.rename(out / str(max(versions, default=0) + 1))

@@ -15,4 +15,5 @@ def predictor(graph: bytes, threads: int = 1) -> Predict:
     options.log_severity_level = 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-    return lambda windows: session.run(None, {INPUT: windows})[0]
+    name = session.get_inputs()[0].name
+    return lambda windows: session.run(None, {name: windows})[0]
