@@ -40,6 +40,22 @@ def sample_windows(model: Model) -> NDArray[np.float32]:
     return random.normal(model.band_means, model.band_deviations, shape).astype(np.float32)
 
 
+def _mend_loops(graph: Any) -> None:
+    """tf2onnx makes a computed count of steps int64, even where a loop's body takes int32."""
+    import onnx
+
+    for position, loop in reversed([*enumerate(graph.node)]):
+        if loop.op_type != "Loop":
+            continue
+        body = onnx.helper.get_node_attr_value(loop, "body")
+        for index in range(2, len(loop.input)):
+            if loop.input[index] == loop.input[0]:
+                name, kind = f"{loop.name}/{index}", body.input[index].type.tensor_type.elem_type
+                cast = onnx.helper.make_node("Cast", [loop.input[0]], [name], to=kind)
+                graph.node.insert(position, cast)
+                loop.input[index] = name
+
+
 def write_onnx(model: Model) -> Model:
     """Convert the network in a model's folder, check the result, and return the model with it."""
     if backend.on_jax():
@@ -57,6 +73,7 @@ def write_onnx(model: Model) -> Model:
     function = tf.function(lambda x: {OUTPUT: network(x)}, input_signature=signature)
     with backend.quiet():
         converted, _ = tf2onnx.convert.from_function(function, signature, opset=OPSET)
+    _mend_loops(converted.graph)
     graph, windows = converted.SerializeToString(), sample_windows(model)
     with tf.device("CPU"):  # A GPU rounds its products.
         expected = np.asarray(network(windows))
