@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 from pathlib import Path
 
 import tensorflow as tf
@@ -13,6 +14,8 @@ from sed_tf.exporting.examples import detect_litert
 from sed_tf.exporting.graph import front_end, windows
 from sed_tf.exporting.graph.front_end import Tensor
 from sed_tf.inference.detector import Detector
+from sed_tf.networks.layers import all_layers
+from sed_tf.networks.traced import Traced
 
 _FILE = "model.tflite"
 
@@ -20,6 +23,9 @@ _FILE = "model.tflite"
 def _convert(detector: Detector) -> bytes:
     settings, grid = detector.model.front_end, detector.model.recipe.windows
     network, shape = detector.model.network(), (1, grid.window_frames, settings.mel_bands)
+    for layer in all_layers(network):
+        if isinstance(layer, Traced):
+            layer.fix_batch_of_one()
 
     def window(waveform: Tensor, frames: Tensor) -> dict[str, Tensor]:
         log_mels = front_end.log_mels(detector.log_mel, waveform, portable=True)
@@ -39,8 +45,9 @@ def _convert(detector: Detector) -> bytes:
         with contextlib.redirect_stdout(io.StringIO()):
             return bytes(converter.convert())
     except Exception as error:  # The converter's error type is private.
+        cause = re.search(r"error: (.{1,200})", str(error))
         raise TrainingError(
-            f"the network does not convert to LiteRT ({' '.join(str(error).split())[-300:]}); "
+            f"the network does not convert to LiteRT ({cause[1] if cause else type(error).__name__}); "
             "build it from other layers, or export it as ONNX"
         ) from error
 

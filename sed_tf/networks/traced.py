@@ -65,11 +65,33 @@ class Traced(keras.layers.Layer):
         }
         definition = tf.compat.v1.GraphDef.FromString(base64.b64decode(graph))
         _check_operations(definition)
-        whole = tf.compat.v1.wrap_function(lambda: tf.import_graph_def(definition, name=""), [])
-        self._run = whole.prune(list(inputs), output)
+        self._definition = definition
+        self._load()
         for shape, dtype in weight_specs:
             self.add_weight(tuple(shape), "zeros", dtype, trainable=False)
         self.built = True
+
+    def _load(self) -> None:
+        import tensorflow as tf
+
+        whole = tf.compat.v1.wrap_function(
+            lambda: tf.import_graph_def(self._definition, name=""), []
+        )
+        self._run = whole.prune(self._arguments["inputs"], self._arguments["output"])
+
+    def fix_batch_of_one(self) -> None:
+        """Tell the recurrent layers' loops their batch size, which LiteRT needs to know."""
+        import tensorflow as tf
+
+        functions = self._definition.library.function
+        for node in (*self._definition.node, *(n for f in functions for n in f.node_def)):
+            if node.op == "Const" and node.name.endswith("element_shape"):
+                shape = tf.make_ndarray(node.attr["value"].tensor)
+                if shape.size > 1 and shape[0] == -1:
+                    node.attr["value"].tensor.CopyFrom(
+                        tf.make_tensor_proto([1, *shape[1:]], tf.int32)
+                    )
+        self._load()
 
     def call(self, log_mels: Any) -> Any:
         import tensorflow as tf

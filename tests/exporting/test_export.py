@@ -254,7 +254,9 @@ def test_litert_equals_the_engine(exported, kind):
 @pytest.mark.parametrize("kind", ["trained", "thesis"])
 @pytest.mark.parametrize("form", ["litert", "onnx"])
 def test_the_examples_give_the_test_vectors_events_and_those_of_detect(exported, kind, form):
-    if form == "onnx" and not (shutil.which("node") and (NODE_MODULES / "onnxruntime-web").exists()):
+    if form == "onnx" and not (
+        shutil.which("node") and (NODE_MODULES / "onnxruntime-web").exists()
+    ):
         pytest.skip("needs Node, and npm install")
     path, detector = exported(kind, form)
     command = [sys.executable, "detect_litert.py"]
