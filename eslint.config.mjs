@@ -3,6 +3,7 @@ import globals from "globals";
 
 export default [
   js.configs.recommended,
+  { files: ["sed_tf/**/*.mjs"], languageOptions: { globals: globals.node } },
   {
     files: ["sed_tf/**/*.js"],
     languageOptions: { globals: globals.browser },

@@ -45,9 +45,10 @@ def _convert(detector: Detector) -> bytes:
         with contextlib.redirect_stdout(io.StringIO()):
             return bytes(converter.convert())
     except Exception as error:  # The converter's error type is private.
-        cause = re.search(r"error: (.{1,200})", str(error))
+        stated = re.search(r"error: (.{1,200})", str(error))
+        cause = stated[1] if stated else type(error).__name__
         raise TrainingError(
-            f"the network does not convert to LiteRT ({cause[1] if cause else type(error).__name__}); "
+            f"the network does not convert to LiteRT ({cause}); "
             "build it from other layers, or export it as ONNX"
         ) from error
 

@@ -16,6 +16,10 @@ from sed_tf.networks.layers import register
 _STRUCTURAL_OPS = {"Assert", "NoOp", "PartitionedCall", "StatefulPartitionedCall"}
 
 
+def _nodes(graph: Any) -> list[Any]:
+    return [*graph.node, *(node for f in graph.library.function for node in f.node_def)]
+
+
 def _check_operations(graph: Any) -> None:
     import tf2onnx.convert  # noqa: F401 - This registers the operations.
     from tf2onnx.handler import tf_op
@@ -23,8 +27,7 @@ def _check_operations(graph: Any) -> None:
     known = _STRUCTURAL_OPS | {function.signature.name for function in graph.library.function}
     for opsets in tf_op.get_opsets().values():
         known.update(*opsets)
-    nodes = [*graph.node, *(node for f in graph.library.function for node in f.node_def)]
-    if unknown := {node.op for node in nodes} - known:
+    if unknown := {node.op for node in _nodes(graph)} - known:
         raise StorageError(
             f"the network uses {', '.join(sorted(unknown))}, which a stored network may not; "
             "build it from plain tensor operations"
@@ -83,8 +86,13 @@ class Traced(keras.layers.Layer):
         """Tell the recurrent layers' loops their batch size, which LiteRT needs to know."""
         import tensorflow as tf
 
-        functions = self._definition.library.function
-        for node in (*self._definition.node, *(n for f in functions for n in f.node_def)):
+        suffix = "_batch_of_one"  # TensorFlow refuses a changed function under its old name.
+        for function in self._definition.library.function:
+            function.signature.name += suffix
+        for node in _nodes(self._definition):
+            for attribute in node.attr.values():
+                if attribute.HasField("func"):
+                    attribute.func.name += suffix
             if node.op == "Const" and node.name.endswith("element_shape"):
                 shape = tf.make_ndarray(node.attr["value"].tensor)
                 if shape.size > 1 and shape[0] == -1:

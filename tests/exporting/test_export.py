@@ -261,7 +261,7 @@ def test_the_examples_give_the_test_vectors_events_and_those_of_detect(exported,
     path, detector = exported(kind, form)
     command = [sys.executable, "detect_litert.py"]
     if form == "onnx":
-        command = ["node", "detect.mjs"]
+        command = ["node", "--liftoff-only", "detect.mjs"]  # Optimising would take longer.
         path.with_name("node_modules").symlink_to(NODE_MODULES)
     cases = json.loads(path.with_name("test_vector.json").read_text())
     found = printed_events(*command, "test_vector.f32", cwd=path.parent)
@@ -298,11 +298,12 @@ DESIGNS = {
 
 
 @pytest.mark.parametrize(
-    ("name", "peepholes"), [*((name, False) for name in DESIGNS.values()), ("thesis", True)]
+    ("name", "changes"),
+    [*((name, {}) for name in DESIGNS.values()), ("thesis", {"peepholes": True})],
 )
-def test_the_stored_graph_equals_keras_for_every_design(trained, tmp_path, name, peepholes):
+def test_the_stored_graph_equals_keras_for_every_design(trained, tmp_path, name, changes):
     layers = min(presets.preset(name).network.layers, 2)
-    model = untrained(trained, tmp_path / "m", name, layers=layers, units=8, peepholes=peepholes)
+    model = untrained(trained, tmp_path / "m", name, layers=layers, units=8, **changes)
     shape = 5, model.recipe.windows.window_frames, 64
     log_mels = np.random.default_rng(1).normal(-6, 2, shape).astype("f4")
     found = Detector(model).network(log_mels)
