@@ -54,8 +54,8 @@ def join_overlaps(events: Iterable[Event]) -> list[Event]:
         by_class.setdefault(event.label, []).append(event)
     joined: list[Event] = []
     for own in by_class.values():
-        if len(own) > 1:
-            own.sort(key=lambda e: e[:2])
+        own.sort(key=lambda e: e[:2])
+        if any(b.onset <= a.offset for a, b in itertools.pairwise(own)):
             times, firsts = merge(np.array([e[:2] for e in own]))
             if len(firsts) < len(own):
                 ends = times[:, 1].tolist()

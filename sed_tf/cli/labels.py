@@ -1,7 +1,7 @@
 """Usage: sed-tf labels FILE_OR_DIR... [--audio=DIR] [--all] [flags]
 
-Print what is read from label files, as a DCASE event table. With --all, print every kind of
-knowledge: events, tags, absences and doubt.
+Print what is read from label files, as a DCASE table of events or, if there are only tags, of tags.
+With --all, print every kind of knowledge: events, tags, absences and doubt.
 """
 
 import logging
@@ -12,7 +12,7 @@ from sed_tf.cli import options
 from sed_tf.errors import SettingError
 from sed_tf.labels import LabelOptions, Labels, read_labels
 from sed_tf.labels.audio_corpus import Corpus
-from sed_tf.labels.formats.writers import write_annotations, write_table
+from sed_tf.labels.formats.writers import write_annotations, write_table, write_tags
 from sed_tf.parallel import workers
 
 log = logging.getLogger(__name__)
@@ -31,6 +31,12 @@ def _read(sources: list[str]) -> Labels:
     if not sources:
         raise SettingError("give a label file or folder: sed-tf labels FILE_OR_DIR")
     return read_labels(sources, label_options)
+
+
+def _only_tags(labels: Labels) -> bool:
+    known, classes = labels.annotations.values(), labels.classes
+    tagged = all(a.tagged and not a.events or a.found_nothing(classes) for a in known)
+    return tagged and any(a.tags for a in known)
 
 
 def _summary(labels: Labels) -> str:
@@ -56,6 +62,8 @@ def main(arguments: list[str]) -> None:
     labels = _read(arguments)
     if _ALL.value:
         write_annotations(sys.stdout, labels.annotations.items())
+    elif _only_tags(labels):
+        write_tags(sys.stdout, ((name, a.classes) for name, a in labels.annotations.items()))
     else:
         # A name alone says that a recording has no events, which tags and verdicts do not show.
         classes = labels.classes

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -75,6 +76,18 @@ def count_examples(features: Features, split: str = "train") -> dict[str, dict[s
             "recordings": holding[name],
         }
         for name in features.classes
+    }
+
+
+def frequency_bounds(features: Features) -> dict[str, list[float]]:
+    """Each class's lowest and highest frequency in Hz: medians over the training recordings."""
+    bounds = collections.defaultdict(list)
+    for recording in (r for r in features.recordings if "train" in r.parts):
+        for name, band in recording.bands.items():
+            bounds[name].append(band)
+    return {
+        name: [statistics.median(ends) for ends in zip(*bands, strict=True)]
+        for name, bands in bounds.items()
     }
 
 

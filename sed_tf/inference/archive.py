@@ -143,7 +143,7 @@ def _open_events(
 ) -> outputs.Output:
     form, inputs = form or writers.format_for(out), list(job.inputs.values())
     if form in outputs.PER_RECORDING:
-        return outputs.RecordingFiles(stack, out, form, inputs, job.detector.model.front_end.max_hz)
+        return outputs.RecordingFiles(stack, out, form, inputs, job.detector.model)
     table = outputs.Table(stack, out, form, inputs)
     table.check_settings(job.settings)
     return table

@@ -18,6 +18,7 @@ from sed_tf.errors import StorageError
 from sed_tf.inference.inputs import Input
 from sed_tf.inference.ledger import OUTPUT, Ledger, Result
 from sed_tf.labels.formats import writers
+from sed_tf.models.model import Model
 from sed_tf.storage.files import PARTIAL
 
 log = logging.getLogger(__name__)
@@ -139,12 +140,12 @@ class RecordingFiles(Output):
         out: Path,
         form: str,
         inputs: Sequence[Input],
-        max_hz: float,
+        model: Model,
     ) -> None:
         if out.is_file() and not out.is_dir():
             raise StorageError(f"{out}: is a file; --format={form} needs --out to be a folder")
         journal = stack.enter_context(_journal(out, f".sed-tf-{form}", out))
-        self._out, self._form, self._max_hz = out, form, max_hz
+        self._out, self._form, self._model = out, form, model
         self._files = _OwnFiles(journal, out)
         self.ledger = Ledger(
             journal,
@@ -161,10 +162,11 @@ class RecordingFiles(Output):
             if not (result := self.ledger.result(name)) or result.source != source:
                 continue
             # Raven refuses a box that reaches above the recording's Nyquist frequency.
-            max_hz = min(self._max_hz, result.sample_rate / 2)
+            max_hz = min(self._model.front_end.max_hz, result.sample_rate / 2)
             try:
                 with self._files.writing(self._path(name)) as file:
-                    writers.write_recording(file, self.ledger.events(name), self._form, max_hz)
+                    events, bands = self.ledger.events(name), self._model.class_hz
+                    writers.write_recording(file, events, self._form, max_hz, bands)
             except StorageError:
                 log.warning("warning: kept %s, which someone has changed", self._path(name))
 

@@ -85,6 +85,7 @@ class Corpus:
             found.failures.keys() & paths.keys(),
             {name: info.sample_rate for name, info in infos.items()},
             [name for name in empty if name in paths and name in infos],
+            {name: info.channel for name, info in infos.items() if info.channel},
         )
         for name in (name for name in empty if name in infos):
             read.annotations[name] = Annotation.absent(infos[name].seconds)

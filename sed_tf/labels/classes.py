@@ -3,12 +3,14 @@
 import logging
 import os
 import re
+import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 
 from sed_tf.errors import LabelError, SettingError
 from sed_tf.labels import tables
+from sed_tf.labels.cells import cell
 from sed_tf.labels.formats import json_rows
 from sed_tf.labels.headings import heading
 from sed_tf.labels.label_text import Meaning, class_name, is_placeholder, meaning, split_classes
@@ -17,7 +19,18 @@ from sed_tf.labels.options import LabelOptions
 from sed_tf.labels.text import TextFile
 
 log = logging.getLogger(__name__)
-_HEADER = re.compile(r"(old|from|source|original|label)\w* (new|to|target|mapped|class)\w*")
+_HEADINGS = (r"(old|from|source|original|label)\w*", r"(new|to|target|mapped|class)\w*")
+
+
+def _map_columns(row: list[str]) -> list[int]:
+    """The columns of the old and the new names, if the row is a label map's header."""
+    keys = [heading(text).key for text in row]
+    found = [[i for i, key in enumerate(keys) if re.fullmatch(h, key)] for h in _HEADINGS]
+    if not all(found):
+        return []
+    old, new = found[0][0], found[1][0]
+    # A first row such as "toad,labels" is no header.
+    return [old, new] if old < new or keys[old].startswith(("old", "from", "orig")) else []
 
 
 def _pairs(options: LabelOptions) -> list[tuple[str, list[str]]]:
@@ -38,18 +51,22 @@ def _pairs(options: LabelOptions) -> list[tuple[str, list[str]]]:
         return [(given, [old, "" if new is None else str(new)]) for old, new in items]
     table = tables.load(file)
     rows = list(table.rows)
-    if rows and _HEADER.fullmatch(" ".join(heading(text).key for text in rows[0][1])):
-        del rows[0]
+    if rows and (columns := _map_columns(rows[0][1])):
+        return [(table.where(line), [cell(row, i) for i in columns]) for line, row in rows[1:]]
     if all(len(row) == 1 for _, row in rows):
         return [(table.where(line), row[0].split("=")) for line, row in rows]
     return [(table.where(line), row + [""] * (len(row) == 1)) for line, row in rows]
 
 
-def case_twins(names: Iterable[str]) -> str:
-    """The names that differ only in case, listed for a message."""
+def _loosely(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).lower().rstrip(".") or name
+
+
+def twins(names: Iterable[str], key: Callable[[str], str] = _loosely) -> str:
+    """The names that differ only in case, width or a final period, listed for a message."""
     spellings = defaultdict(set)
     for name in names:
-        spellings[name.lower()].add(name)
+        spellings[key(name)].add(name)
     return listed(sorted(" and ".join(sorted(s)) for s in spellings.values() if len(s) > 1))
 
 
@@ -88,11 +105,16 @@ class LabelMap:
         if unused := sorted(self._names.keys() - {"*", *map(self._fold, classes)}):
             log.warning("%s: has no class that --label_map calls %s", source, listed(unused))
 
-    def check_case(self, final: Iterable[str], source: object) -> None:
-        if self._case == "ask" and (twins := case_twins(final)):
+    def check_case(self, final: Collection[str], source: object) -> None:
+        if self._case == "ask" and (found := twins(final, str.lower)):
             raise LabelError(
-                f"{source}: classes differ only in case ({twins}); merge them with "
+                f"{source}: classes differ only in case ({found}); merge them with "
                 "--label_case=lower or --label_map, or keep them apart with --label_case=keep"
+            )
+        if self._case != "keep" and (found := twins(final)):
+            raise LabelError(
+                f"{source}: classes differ only in a final period or the width of their letters "
+                f"({found}); merge them with --label_map, or keep them apart with --label_case=keep"
             )
 
 

@@ -75,6 +75,7 @@ def labels_for(
     unreadable: Collection[str] = (),
     sample_rates: Mapping[str, int] = {},
     background: Collection[str] = (),
+    channels: Mapping[str, int] = {},
 ) -> Labels:
     """Read the labels of known recordings.
 
@@ -84,12 +85,13 @@ def labels_for(
         unreadable: Further recordings, whose labels are left out without a warning.
         sample_rates: Hz by recording, for times that are counted in samples.
         background: The recordings that hold none of the classes.
+        channels: The channel of each recording that is one channel of a file, from 1.
 
     Returns:
         What is known of each recording that has labels.
     """
     index = NameIndex([*durations, *unreadable], by_channel=True)
-    reading = Reading(options, index, _with_files(durations), _with_files(sample_rates))
+    reading = Reading(options, index, _with_files(durations), _with_files(sample_rates), channels)
     by_folder, overshoot = reading.use("folder_tags"), reading.use("max_overshoot")
     absent = reading.use("unmentioned") == "absent"
     reading.use("fully_labelled")
@@ -103,6 +105,7 @@ def labels_for(
         for name in index.expand(match.name)
         if name in durations
     ]
+    matches = _on_their_channels(matches, reading)
     for name, _, entry in matches:
         coverage.check_end(entry, name, durations[name], overshoot)
     if by_folder:
@@ -141,6 +144,25 @@ def _with_files(values: Mapping[str, Value]) -> dict[str, Value]:
     return {audio.file_name(name): value for name, value in values.items()} | dict(values)
 
 
+def _on_their_channels(matches: list[Match], reading: Reading) -> list[Match]:
+    """Leave out the labels of one channel where they were matched to another."""
+    kept = [
+        match
+        for match in matches
+        if match.sheet.channel in (None, reading.channels.get(match.name, match.sheet.channel))
+    ]
+    if matches and not kept:
+        raise LabelError(
+            f"{matches[0].sheet.path}: labels only channels that are not read; choose another "
+            "--channel, or give --ignore_columns=channel if each row is for every channel"
+        )
+    used = {id(match.entry) for match in kept}
+    for sheet, entry in {id(e): (s, e) for _, s, e in matches if id(e) not in used}.values():
+        what = "Events left out, as their channel is not read"
+        reading.count(what, f"channel {sheet.channel}", len(entry.said.events))
+    return kept
+
+
 def _prefer_people(matches: list[Match], source: Source, reading: Reading) -> list[Match]:
     """In a folder, leave out a detector's output for recordings that a person has labelled."""
     labelled = {m.name for m in matches if not m.sheet.by_detector} if source.is_folder else set()
@@ -150,6 +172,9 @@ def _prefer_people(matches: list[Match], source: Source, reading: Reading) -> li
             reading.count("Recordings whose detections give way to their labels", match.name)
         else:
             kept.append(match)
+            if match.sheet.by_detector and source.is_folder:
+                what = "Recordings whose only labels are a detector's, taken as corrected"
+                reading.count(what, match.name)
     return kept
 
 

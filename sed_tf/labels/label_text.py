@@ -24,7 +24,7 @@ class Meaning(NamedTuple):
 def class_name(text: str) -> str:
     """A label as typed, less the differences that cannot be seen."""
     if not (text.isascii() and text.isprintable()):
-        text = re.sub(r"[^\S ]+", " ", unicodedata.normalize("NFC", text).replace("\u200b", ""))
+        text = re.sub(r"[^\S ]+", " ", re.sub("[\0\u200b]", "", unicodedata.normalize("NFC", text)))
     return sys.intern(text.strip())
 
 

@@ -40,6 +40,7 @@ class Reading:
         index: The recordings' names, if the audio is at hand.
         durations: Each recording's length in seconds.
         sample_rates: Each recording's rate in Hz, for times that are counted in samples.
+        channels: The channel of each recording that is one channel of a file, from 1.
         detections: Whether rows are read as a detector's output, with their confidences.
     """
 
@@ -47,6 +48,7 @@ class Reading:
     index: NameIndex | None = None
     durations: Mapping[str, float] = dataclasses.field(default_factory=dict)
     sample_rates: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    channels: Mapping[str, int] = dataclasses.field(default_factory=dict)
     detections: bool = False
     _used: set[str] = dataclasses.field(default_factory=set)
     _counts: dict[str, Counter[str]] = dataclasses.field(

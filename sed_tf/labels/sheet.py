@@ -70,6 +70,7 @@ class Sheet:
         final_classes: The labels are a model's classes, which a label map has already made.
         maybe_metadata: The file has classes and no times, and may not be meant as labels.
         named_after_recording: The file's own name will do if the name in it finds no audio.
+        channel: The one channel that the rows are for, from 1, if channels are read apart.
     """
 
     path: Path
@@ -80,6 +81,7 @@ class Sheet:
     final_classes: bool = False
     maybe_metadata: bool = False
     named_after_recording: bool = False
+    channel: int | None = None
     entries: dict[str, Entry] = field(default_factory=dict)
 
     def mention(self, name: str, where: str, context: str = "") -> Entry:

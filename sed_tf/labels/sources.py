@@ -39,7 +39,7 @@ def read_source(given: Any, reading: Reading, required: bool = True) -> Source:
     if isinstance(given, Labels | Mapping):
         return Source(objects.NAME, [objects.read(given, reading)])
     if isinstance(given, list | tuple | objects.DataFrame):
-        return Source(objects.NAME, [read_table(objects.as_table(given), objects.NAME, reading)])
+        return Source(objects.NAME, read_table(objects.as_table(given), objects.NAME, reading))
     if not (isinstance(given, str | os.PathLike) or hasattr(given, "fs")):
         raise LabelError(
             f"labels cannot be a {type(given).__name__}; give a path, a mapping from each "

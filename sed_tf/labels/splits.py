@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -9,8 +10,8 @@ from typing import NamedTuple, TypeVar
 
 from sed_tf.errors import LabelError
 from sed_tf.labels import headings, tables
-from sed_tf.labels.cells import Table, cell
-from sed_tf.labels.classes import case_twins
+from sed_tf.labels.cells import NO_VALUE, Table, cell
+from sed_tf.labels.classes import twins
 from sed_tf.labels.formats import objects
 from sed_tf.labels.headings import heading
 from sed_tf.labels.label_text import class_name
@@ -153,8 +154,8 @@ def read_splits(
             if text := _SPLITS[text.lower()] if key == "split" else class_name(text):
                 _assign(fields[key], name, text, key, where)
     for key in ("context", "group"):
-        if twins := case_twins(fields[key].values()):
-            log.warning("%s: these are taken as different %ss: %s", table.source, key, twins)
+        if found := twins(fields[key].values()):
+            log.warning("%s: these are taken as different %ss: %s", table.source, key, found)
     return {
         name: Assignment(*(values.get(name, "") for values in fields.values()))
         for name, _, _ in matched
@@ -200,7 +201,8 @@ def read_folds(path: Path, names: Collection[str], encoding: str = "") -> list[d
     folds: dict[str, str] = {}
     table, at = tables.load_columns(path, {"filename": headings.FILES, "fold": ()}, {}, encoding)
     for name, where, row in _matched(table, at["filename"], names):
-        if not (fold := cell(row, at["fold"])):
+        fold = unicodedata.normalize("NFKC", cell(row, at["fold"]))
+        if fold.lower() in NO_VALUE or fold.startswith("#") and not fold[1:].isdecimal():
             raise LabelError(f"{where}: {name} has no fold; give one in every row")
         # Spreadsheets and data frames turn 1 into 01 or 1.0.
         _assign(folds, name, re.sub(r"^0*(\d+)([.,]0+)?$", r"\1", fold), "fold", where)

@@ -15,6 +15,7 @@ _CLOCK = re.compile(r"(?:(\d{1,6}):(?=[0-5]?\d:))?(\d{1,6}):([0-5]?\d(?:[.,]\d*)
 # Thousands that cannot be decimals: set off by spaces, or with the other mark after them.
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,. '’])\d{3}(\1\d{3})*(?!\1)[.,]\d+|\d{1,3}([ '’]\d{3})+")
 _PLAIN = re.compile(r"\d{1,9}\.\d{4,}")
+_POINTED = re.compile(r"\d{1,9}\.\d+")
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _UNIT = re.compile(rf"(.*\d) ?({'|'.join(UNITS)})")
 MAX_SECONDS = 1e9
@@ -60,11 +61,12 @@ class TimeReader:
         self._parsed: dict[tuple[str, float], float] = {}
         self._marks: dict[str, str] = {}
         self._doubtful: dict[str, tuple[int, str]] = {}
-        self._has_decimals = self._has_plain = self._small_unit = False
+        self._has_decimals = self._small_unit = False
+        self._settled: re.Pattern[str] | None = None  # Times from which no more can be learned.
 
     def seconds(self, text: str, line: int, unit: float = 1.0) -> float:
         """The time in a cell, in seconds. `unit` scales a bare number."""
-        if self._has_plain and unit == 1 and _PLAIN.fullmatch(text):
+        if unit == 1 and self._settled and self._settled.fullmatch(text):
             return float(text)
         value = self._parsed.get((text, unit))
         if value is None:
@@ -84,7 +86,8 @@ class TimeReader:
             self._small_unit |= unit < 1
         else:
             self._has_decimals = True
-            self._has_plain |= bool(_PLAIN.fullmatch(text))
+        if self._has_decimals and "." in self._marks:
+            self._settled = _POINTED if "." in self._doubtful else _PLAIN
 
     def check(self) -> None:
         """Refuse `1,234` or `1.234` if the times so far suggest that it means thousands."""

@@ -43,6 +43,7 @@ class Model:
         min_bands: How many of the lowest mel bands it cannot do without.
         class_bands: The same, for each class that it detects well.
         encoders: The pretrained encoders that it runs beside its own network.
+        class_hz: The usual lowest and highest frequency of each class whose labels gave bounds.
         summary: Its validation scores, and how and when it was trained.
         checksums: The hash of each file that it needs besides its description.
     """
@@ -59,6 +60,7 @@ class Model:
     min_bands: int = 1
     class_bands: dict[str, int] = dataclasses.field(default_factory=dict)
     encoders: list[Encoder] = dataclasses.field(default_factory=list)
+    class_hz: dict[str, list[float]] = dataclasses.field(default_factory=dict)
     summary: dict[str, Any] = dataclasses.field(default_factory=dict)
     checksums: dict[str, str] = dataclasses.field(default_factory=dict)
 

@@ -29,5 +29,6 @@ def calibrate(model: Model, features: Features, validation: Validation) -> Model
         rules=rules + model.rules[len(rules) :],
         min_bands=max(min_bands, model.min_bands),
         class_bands=class_bands | model.class_bands,
+        class_hz=model.class_hz | summary.frequency_bounds(features),
         summary=model.summary | scores | {"examples": summary.count_examples(features)},
     )

@@ -63,5 +63,6 @@ def _with_inheritance(model: Model, parent: Model) -> Model:
         # The new corpus cannot show which bands these classes need.
         min_bands=parent.min_bands if inherited else 1,
         class_bands={name: n for name, n in parent.class_bands.items() if name in inherited},
+        class_hz={name: hz for name, hz in parent.class_hz.items() if name in inherited},
         summary={"parent": str(parent.folder.absolute())},
     )

@@ -9,6 +9,7 @@ from data_prep import Request, extract_features
 from sed_tf import Event, LabelOptions, SettingError
 from sed_tf.datasets.folds import training_folds
 from sed_tf.datasets.stats import corpus_stats, format_stats
+from sed_tf.evaluation.summary import frequency_bounds
 
 
 def write(path, seconds, seed):
@@ -95,8 +96,9 @@ def test_frequency_bounds_of_training_labels_give_the_range(tmp_path):
         table = tmp_path / f"{name}.Table.1.selections.txt"
         table.write_text(f"{heading}1\t1\t2\t800\t{high}\towl\n")
     (tmp_path / "s.csv").write_text("filename,split\na.wav,train\nb.wav,val\nt.wav,test")
-    front_end = extract_features(tmp_path, tmp_path / "f", splits=tmp_path / "s.csv").front_end
-    assert (front_end.min_hz, front_end.max_hz) == (500, 2000)
+    features = extract_features(tmp_path, tmp_path / "f", splits=tmp_path / "s.csv")
+    assert (features.front_end.min_hz, features.front_end.max_hz) == (500, 2000)
+    assert frequency_bounds(features) == {"owl": [800, 1500]}
 
 
 @pytest.mark.parametrize("recordings", [1, 4])

@@ -117,6 +117,8 @@ def test_verdicts_say_nothing_of_other_times_or_classes(known):
         ("species correct", "Yes", "No"),
         ("Prüfung", "correct", "incorrect"),
         ("status", "TP", "FP"),
+        ("outcome", "TP", "FA"),
+        ("deleted", "", "1"),
         ("review", "", "wrong"),
         ("corrected_label", "dog", "none"),
     ],
@@ -141,6 +143,7 @@ def test_doubt_leaves_hand_labels_complete(known, heading, sure, unsure):
     [
         ("verified", ["yes", "no"], {"verdict_column": "verified"}),
         ("Prüfung", ["ja", "nein"], {"verdict_column": "Prüfung"}),
+        ("QC", ["pass", "fail"], {"verdict_column": "QC"}),
         ("valid", ["", "no"], {"verdicts": {"blank": "accepted"}}),
         ("valid", ["1", "2"], {"verdicts": {"2": "rejected"}}),
         ("wynik", ["A", "B"], {"verdict_column": "6", "verdicts": "a=accepted,b=rejected"}),
@@ -329,3 +332,20 @@ def test_all_that_is_known_reads_back(write):
         }
         write_annotations(text := io.StringIO(), given.items())
         assert read_labels(write({"all.tsv": text.getvalue()})).annotations == given
+
+
+@pytest.mark.parametrize("first, second", [("1", "2"), ("0", "1"), ("Left", "Right")])
+def test_a_row_is_for_its_own_channel_once_channels_are_read_apart(tmp_path, write, first, second):
+    for name in "ab":
+        soundfile.write(tmp_path / f"{name}.wav", np.zeros((8000, 2)), 1000)
+    rows = f"a,{first},1,2,wren\na,{second},3,4,owl\nb,{first},5,6,wren\n"
+    table = write({"labels.csv": "file,Channel,start,end,label\n" + rows})
+
+    def classes(channel, **options):
+        labels = Corpus.find(tmp_path, table, LabelOptions(**options), channel=channel).labels
+        return {name: known.classes for name, known in labels.annotations.items()}
+
+    assert classes(None) == {"a.wav": {"wren", "owl"}, "b.wav": {"wren"}}
+    assert classes("each") == {"a.wav#1": {"wren"}, "a.wav#2": {"owl"}, "b.wav#1": {"wren"}}
+    assert classes(2) == {"a.wav": {"owl"}}
+    assert classes(2, ignore_columns=("channel",)) == classes(None)

@@ -1,8 +1,10 @@
 """The formats of annotation tools, detectors and challenges, and the flags that each may need."""
 
 import datetime
+import io
 import json
 import math
+import zipfile
 
 import openpyxl
 import pytest
@@ -12,6 +14,7 @@ from sed_tf.cli import labels as command
 from sed_tf.errors import LabelError, SettingError
 from sed_tf.events import Event
 from sed_tf.labels import LabelOptions, labels_for, read_detections, read_labels
+from sed_tf.labels.formats.writers import write_recording
 
 WHOLE = [(0, math.inf)]
 
@@ -156,6 +159,36 @@ def test_frequency_bounds(read):
     assert read("x.txt", audacity).bands == {"x": {"a": (100, 900)}}
     table = "t_min,t_max,f_min (kHz),f_max (kHz),label\n1,2,20,45.5,a\n"
     assert read("x.csv", table, label_map="a=b").bands == {"x": {"b": (20000, 45500)}}
+    for row in ("1.5;2;1,100;2,200;a", "1,5;2;1.100;2.200;a", "1.5;2;1100.000;2200.000;a"):
+        assert read("x.csv", "start;end;fmin;fmax;label\n" + row).bands["x"] == {"a": (1100, 2200)}
+
+
+def test_raven_boxes_span_their_classes_bands_within_the_recordings():
+    events, stream = [Event(1, 2, name) for name in "abcd"], io.StringIO()
+    bands = {"a": [300, 900], "b": [2000, 9000], "c": [5000, 6000]}
+    write_recording(stream, events, "raven", 4000, bands)
+    boxes = [row.split("\t")[5:7] for row in stream.getvalue().splitlines()[1:]]
+    assert boxes == [["300.0", "900.0"], ["2000.0", "4000.0"], ["0.0", "4000.0"], ["0.0", "4000.0"]]
+
+
+@pytest.mark.parametrize("name", ["x.eaf", "x.xlsx", "x.jams"])
+def test_a_failed_save_is_no_empty_recording(read, name):
+    with pytest.raises(LabelError, match="is empty"):
+        read(name, "")
+
+
+@pytest.mark.parametrize("twin", ["wren.", "ｗｒｅｎ"])
+def test_a_slip_makes_no_second_class(read, twin):
+    text = f"1\t2\twren\n3\t4\t{twin}\n"
+    with pytest.raises(LabelError, match="differ only in"):
+        read("x.txt", text, label_case="lower")
+    assert read("x.txt", text, label_map={twin: "wren"}).classes == ["wren"]
+    assert len(read("x.txt", text, label_case="keep").classes) == 2
+
+
+@pytest.mark.parametrize("table", ["New,Old\ndog,bark\n", "old,new,Remarks\nbark,dog,loud\n"])
+def test_a_label_map_is_read_by_its_headings(read, write, table):
+    assert read("x.txt", "1\t2\tbark\n", label_map=write({"m.csv": table})).classes == ["dog"]
 
 
 def test_workbook(tmp_path, logged):
@@ -167,9 +200,10 @@ def test_workbook(tmp_path, logged):
         [],
         ["File", "Start", "End", "Species", "Correct"],
         ["a.wav", datetime.time(0, 1, 1, 500000), datetime.timedelta(seconds=62), 7, True],
-        ["a.wav", 1, 2.5, "sówka", False],
+        [None, 1, 2.5, "sówka", False],
     ):
         sheet.append(row)
+    sheet.merge_cells("A4:A5")
     book.save(path)
     known = read_labels(tmp_path).annotations["a.wav"]
     assert (known.events, known.checked) == ([Event(61.5, 62, "7")], [(1, 2.5, "sówka")])
@@ -361,7 +395,9 @@ def printed(capsys):
 
 def test_the_command_lists_no_tagged_recording_as_empty(write, printed):
     path = write({"t.tsv": "filename\tevent_labels\na.wav\tdog\nb.wav\t\n"})
-    assert printed(path).splitlines()[1:] == ["b.wav\t\t\t"]
+    assert printed(path) == path.read_text()
+    events = write({"e.tsv": "c.wav\t1\t2\tdog\n"})
+    assert [row[0] for row in printed(path, events).splitlines()[1:]] == ["b", "c"]
     assert "a.wav\t\t\tdog\ttag\t" in printed(path, "--all").splitlines()
 
 
@@ -373,3 +409,16 @@ def test_small_cases_that_were_once_misread(printed):
         (path,) = (p for p in expected.parent.iterdir() if p.is_file() and p != expected)
         flags = ["--tier_classes"] if path.suffix == ".TextGrid" else []
         assert printed(path, *flags) == expected.read_text(), path
+
+
+def test_open_document_sheet(tmp_path):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = "".join(
+        f"<table:table-row>{''.join(map(cell.format, row))}</table:table-row>"
+        for row in (["start", "end", "label"], [1, 2, "owl"])
+    )
+    with zipfile.ZipFile(tmp_path / "x.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<a><table:table table:name="S">{rows}</table:table></a>')
+    assert spans(read_labels(tmp_path)) == {"x": [(1, 2, "owl")]}

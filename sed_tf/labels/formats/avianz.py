@@ -40,13 +40,14 @@ def read(path: Path, items: Iterable[Any], reading: Reading) -> Sheet:
             # Older files give heights from 0 to 1, which AviaNZ takes as the full band.
             band = (min(low, high), max(low, high)) if max(low, high) > 1 else None
             for label in _labels(given) or [{"species": "Don't Know"}]:
-                name, certainty = str(label["species"]), float(label.get("certainty", 100))
+                name = "?" if label["species"] in (None, "Don't Know") else str(label["species"])
+                certainty = float(label.get("certainty", 100))
                 automatic = label.get("filter") not in (None, "", "M")
                 if automatic:
                     entry.covered.clear()
                     sheet.reviewed = True
                 doubtful = certainty in (0, _QUESTION_MARK) or (automatic and certainty < 100)
                 probability = certainty / 100 if 0 <= certainty < 100 else None
-                event = Event(onset, offset, "?" if name == "Don't Know" else name, probability)
+                event = Event(onset, offset, name, probability)
                 sheet.add(OWN, where, event, Verdict.DOUBT if doubtful else Verdict.ACCEPTED, band)
     return sheet

@@ -28,6 +28,7 @@ from sed_tf.labels.formats import (
     whombat,
     workbook,
 )
+from sed_tf.labels.formats.channel_column import by_channel
 from sed_tf.labels.formats.rows import read_rows
 from sed_tf.labels.names import listed
 from sed_tf.labels.options import LabelOptions
@@ -38,11 +39,14 @@ from sed_tf.labels.text import MAX_BYTES, MAX_DOCUMENT_BYTES, NotLabels, TextFil
 _JSON_START = re.compile(r'(\[\s*)?\{\s*"|\[\s*\[\s*-?\d')
 _REVIEW_HEADER = b"filename,onset,offset,event_label,verdict,queue,asked_by"
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".jams", ".data")
+_NEVER_EMPTY = (".eaf", ".jams", ".xls", ".xlsx", ".xlsm", ".xlsb", ".ods")
 
 
 def read_file(path: Path, reading: Reading) -> list[Sheet]:
     """What one file says. Only a workbook gives more than one sheet."""
     file = TextFile(path, reading.options.encoding)
+    if not file.size and path.suffix.lower() in _NEVER_EMPTY:
+        raise LabelError(f"{path}: is empty, as a failed save leaves it; save it again")
     if file.head.startswith(_REVIEW_HEADER):
         return [_read_review(path, reading)]
     if workbook.is_workbook(file.head):
@@ -53,14 +57,22 @@ def read_file(path: Path, reading: Reading) -> list[Sheet]:
     if textgrid.is_textgrid(start):
         return [textgrid.read(path, file.read(), reading)]
     if _JSON_START.match(start) or path.suffix.lower() in _JSON_SUFFIXES:
-        return [_read_json(file, start, reading)]
+        return _read_json(file, start, reading)
     if rttm.is_rttm(file, start):
         return [rttm.read(file, reading)]
     table = tables.load(file, columns.known_headings(reading.options))
-    return [read_table(table, path, reading)]
+    return read_table(table, path, reading)
 
 
-def read_table(table: Table, path: Path, reading: Reading) -> Sheet:
+def read_table(table: Table, path: Path, reading: Reading) -> list[Sheet]:
+    """What a table says. If channels are read apart and it names them, each has its own sheet."""
+    return [
+        dataclasses.replace(_read_table(rows, path, reading), channel=channel)
+        for channel, rows in by_channel(table, reading).items()
+    ]
+
+
+def _read_table(table: Table, path: Path, reading: Reading) -> Sheet:
     """What a table says, by its headings or else by the position of its columns."""
     if starss.is_starss(table, reading):
         return starss.read(table, reading, path)
@@ -80,12 +92,12 @@ def _read_review(path: Path, reading: Reading) -> Sheet:
     """The verdicts of `sed-tf review`, to which options that describe other files do not apply."""
     plain = dataclasses.replace(reading, options=LabelOptions(ignore_columns=("queue", "asked_by")))
     table = tables.load(TextFile(path), columns.known_headings(plain.options))
-    sheet = read_table(table, path, plain)
+    sheet = _read_table(table, path, plain)
     sheet.final_classes = sheet.reviewed = True
     return sheet
 
 
-def _read_json(file: TextFile, start: str, reading: Reading) -> Sheet:
+def _read_json(file: TextFile, start: str, reading: Reading) -> list[Sheet]:
     path = file.path
     # Lists and JSON Lines are parsed an item at a time; other documents whole.
     in_items = start.startswith("[") or bool(re.match(r"\{.*\}\s*\n\s*\{", start))
@@ -94,16 +106,16 @@ def _read_json(file: TextFile, start: str, reading: Reading) -> Sheet:
     top = [item for _, item in itertools.islice(lines(), 1 if not in_items else 1000)]
     items = (item for _, item in lines())
     if avianz.is_avianz(top[0]) if top else path.suffix.lower() == ".data":
-        return avianz.read(path, items, reading)
+        return [avianz.read(path, items, reading)]
     if top and isinstance(first := top[0], dict):
         if jams.is_jams(first):
-            return jams.read(path, first, reading)
+            return [jams.read(path, first, reading)]
         if whombat.is_aoef(first):
-            return whombat.read(path, first, reading)
+            return [whombat.read(path, first, reading)]
         if batdetect2.is_batdetect2(first):
-            return batdetect2.read(path, items, reading)
+            return [batdetect2.read(path, items, reading)]
         if any(isinstance(item, dict) and label_studio.is_task(item) for item in top):
-            return label_studio.read(path, items, reading)
+            return [label_studio.read(path, items, reading)]
     return read_table(json_rows.as_table(path, lines), path, reading)
 
 
@@ -117,12 +129,12 @@ def _read_workbook(file: TextFile, reading: Reading) -> list[Sheet]:
             if wanted:
                 raise
             others[name] = error
-    if not wanted and not all(sheet.maybe_metadata for sheet in sheets.values()):
-        for name in [name for name, sheet in sheets.items() if sheet.maybe_metadata]:
-            others[name] = NotLabels(sheets.pop(name).path)
+    if not wanted and not all(own[0].maybe_metadata for own in sheets.values()):
+        for name in [name for name, own in sheets.items() if own[0].maybe_metadata]:
+            others[name] = NotLabels(sheets.pop(name)[0].path)
     if not sheets:
         raise next(iter(others.values()), NotLabels(f"{file.path}: is empty; give one with labels"))
-    unnamed = [name for name, sheet in sheets.items() if OWN in sheet.entries]
+    unnamed = [name for name, own in sheets.items() if OWN in own[0].entries]
     if len(unnamed) > 1 and not wanted:
         raise LabelError(
             f"{file.path}: the sheets {listed(unnamed)} name no recording; add a filename column "
@@ -130,4 +142,4 @@ def _read_workbook(file: TextFile, reading: Reading) -> list[Sheet]:
         )
     for name in others:
         reading.count("Sheets passed over as not labels", f"{name} in {file.path.name}")
-    return list(sheets.values())
+    return [sheet for own in sheets.values() for sheet in own]

@@ -1,5 +1,6 @@
 """The rows of a table whose columns are known: events, verdicts or tags."""
 
+import re
 import statistics
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -142,8 +143,16 @@ def _band(table: Table, at: Layout) -> Callable[[list[str]], Band | None]:
         return lambda row: None
     scale = 1000.0 if heading(cell(table.header, at.high_frequency)).unit == "khz" else 1.0
 
+    times = "".join(cell(row, at.onset) + cell(row, at.second) for _, row in table.top)
+    # Whichever mark the times do not have for their decimals sets off thousands.
+    marks = [mark for mark in ".," if mark not in times]
+    grouped = re.compile(rf"[1-9]\d{{0,2}}[{marks[0]}]\d{{3}}") if len(marks) == 1 else None
+
+    def frequency(text: str) -> float | None:
+        return number(text.replace(marks[0], "") if grouped and grouped.fullmatch(text) else text)
+
     def band(row: list[str]) -> Band | None:
-        low, high = number(cell(row, at.low_frequency)), number(cell(row, at.high_frequency))
+        low, high = frequency(cell(row, at.low_frequency)), frequency(cell(row, at.high_frequency))
         return None if low is None or high is None else (low * scale, high * scale)
 
     return band

@@ -22,6 +22,7 @@ _NO = {
     *("no", "n", "false", "f", "0", "0.0", "0,0", "✗", "✘"),
     *("nein", "falsch", "non", "faux", "falso", "nie", "fałsz", "нет", "ложь", "否"),
 }
+_POLAR = {"present", "absent", "positive", "negative", "pos", "neg", "pass", "fail", "keep"}
 _WORDS = {
     Verdict.ACCEPTED: "accepted|accept|correct|valid|confirmed|true positive|tp|approved|certain"
     "|sure|definite|verified|validated",
@@ -33,8 +34,8 @@ _WORDS = {
 }
 # These are verdicts in a column of verdicts, but mean other things elsewhere.
 _WEAK_WORDS = {
-    Verdict.ACCEPTED: "present|positive|pos|ok|good|right|keep|high|hit",
-    Verdict.REJECTED: "absent|negative|neg|bad|noise",
+    Verdict.ACCEPTED: "present|positive|pos|ok|good|right|keep|high|hit|pass|passed",
+    Verdict.REJECTED: "absent|negative|neg|bad|noise|fail|failed|fa|drop|discard|delete|deleted",
     Verdict.DOUBT: "?|unknown|unk|u|unclear|low|likely|possibly|probably",
     Verdict.UNREVIEWED: "skip|skipped",
     **{verdict: verdict.value for verdict in (Verdict.CHECKED, Verdict.TAG, Verdict.TAGGED)},
@@ -44,7 +45,7 @@ _ANY = CLEAR | {
     word: verdict for verdict, words in _WEAK_WORDS.items() for word in words.split("|")
 }
 _OBJECTION = re.compile(
-    rf"\b({'|'.join(word for word, v in CLEAR.items() if v is not Verdict.ACCEPTED)})\b"
+    rf"\b({'|'.join(word for word, v in CLEAR.items() if v is not Verdict.ACCEPTED)}|^not an?)\b"
 )
 
 
@@ -64,7 +65,7 @@ _IS_RIGHT = _Question(
 )
 _IS_WRONG = _Question(
     "wrong incorrect invalid rejected reject fp falsepositive falsealarm absent notpresent "
-    "negative",
+    "negative delete deleted remove removed discard discarded drop dropped bad misidentified",
     Verdict.REJECTED,
     Verdict.ACCEPTED,
 )
@@ -78,6 +79,8 @@ _IS_UNSURE = _Question(
 )
 # Under these, no may mean either wrong or not yet looked at.
 _IS_REVIEWED = {"verified", "validated", "checked", "reviewed", "review", "status", "verification"}
+# These may hold a verdict, a corrected class or something else.
+_IS_OUTCOME = {"qc", "qa", "outcome", "result", "assessment", "evaluation", "truth", "groundtruth"}
 
 
 class Review(NamedTuple):
@@ -133,7 +136,7 @@ def may_judge(table: Table, column: int) -> bool:
     words = {word(text) for text in counts}
     if any(_OBJECTION.search(text) for text in words):
         return True
-    if found.key in _IS_REVIEWED and len(words) > 1:
+    if found.key in _IS_REVIEWED | _IS_OUTCOME and len(words) > 1:
         return True
     answers, described = words - {""}, found.words & (headings.DESCRIPTIVE | headings.NOTES)
     if described or not answers or not answers <= _YES | _NO | _ANY.keys() | {"-1"}:
@@ -141,7 +144,7 @@ def may_judge(table: Table, column: int) -> bool:
     if found.words & (_IS_REVIEWED | set(_IS_RIGHT.headings.split())):
         return not words <= _YES
     row_numbers = answers <= {"0", "1"} and max(counts.values()) == 1
-    polar = answers & (_YES | _NO | {"present", "absent", "positive", "negative", "pos", "neg"})
+    polar = answers & (_YES | _NO | _POLAR)
     return len(words) > 1 and bool(polar) and not (row_numbers and found.key in ("", "id", "1"))
 
 

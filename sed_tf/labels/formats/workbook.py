@@ -1,7 +1,7 @@
 """Excel and OpenDocument workbooks, as a table for each sheet."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sed_tf.errors import LabelError
@@ -23,12 +23,22 @@ def _text(value: Any) -> str:
     return cell_text(value.total_seconds() if isinstance(value, datetime.timedelta) else value)
 
 
+def _cells(sheet: Any, excel: bool) -> Iterator[list[str]]:
+    """Each row's text. In Excel's files, a cell that is merged down stands in each of its rows."""
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges if excel else ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[column : column + 1] = rows[top][column : column + 1]
+    left = sheet.start[1] if sheet.start else 0
+    return (trimmed(map(_text, row[left:])) for row in rows)
+
+
 def load(file: TextFile, headings: Sequence[str], wanted: Sequence[str] = ()) -> dict[str, Table]:
     """The `wanted` sheets by name, or else all that are visible and hold something."""
     import python_calamine as calamine
 
     check_size(file.path, file.size, MAX_BYTES)
-    tables = {}
+    tables, excel = {}, b"application/vnd.oasis" not in file.head[:200]
     try:
         with file.open() as stream:
             book = calamine.CalamineWorkbook.from_filelike(stream)
@@ -39,10 +49,7 @@ def load(file: TextFile, headings: Sequence[str], wanted: Sequence[str] = ()) ->
             )
         visible = calamine.SheetVisibleEnum.Visible
         for name in wanted or [s.name for s in book.sheets_metadata if s.visible == visible]:
-            sheet = book.get_sheet_by_name(name)
-            cells = (
-                trimmed(map(_text, row)) for row in (sheet.iter_rows() if sheet.height else ())
-            )
+            cells = _cells(book.get_sheet_by_name(name, load_merged_cells=excel), excel)
             rows = [(line, row) for line, row in enumerate(cells, 1) if row]
             at = header_index(rows[:TOP_ROWS], headings)
             header, rows = ([], rows) if at is None else (rows[at][1], rows[at + 1 :])

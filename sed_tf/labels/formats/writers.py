@@ -3,7 +3,7 @@
 import csv
 import json
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -77,6 +77,13 @@ def write_table(
         writer.writerow(row[: len(header)])
 
 
+def write_tags(stream: IO[str], recordings: Iterable[tuple[str, Iterable[str]]]) -> None:
+    """Write each recording's classes as DCASE's weak TSV."""
+    writer = csv.writer(stream, delimiter="\t", lineterminator="\n")
+    writer.writerow(("filename", "event_labels"))
+    writer.writerows((name, ",".join(sorted(classes))) for name, classes in recordings)
+
+
 def write_annotations(stream: IO[str], recordings: Iterable[tuple[str, Annotation]]) -> None:
     """Write all that is known as a TSV of verdicts, which reads back the same.
 
@@ -99,13 +106,24 @@ def write_annotations(stream: IO[str], recordings: Iterable[tuple[str, Annotatio
             )
 
 
-def write_recording(stream: IO[str], events: Iterable[Event], format: str, max_hz: float) -> None:
-    """Write an Audacity label track, or a Raven table whose boxes reach from 0 to `max_hz`."""
+def write_recording(
+    stream: IO[str],
+    events: Iterable[Event],
+    format: str,
+    max_hz: float,
+    bands: Mapping[str, Sequence[float]] = {},
+) -> None:
+    """Write an Audacity label track or a Raven table.
+
+    A Raven box spans its class's `bands`, or else all frequencies, and ends at `max_hz` at most.
+    """
     if format == "raven":
         stream.write(_RAVEN)
     for count, (onset, offset, label, confidence) in enumerate(map(_cells, events), 1):
         if format == "raven":
-            box = f"{count}\tSpectrogram 1\t1\t{onset}\t{offset}\t0.0\t{max_hz:.1f}"
+            low, high = bands.get(label, (0, max_hz))
+            low, high = low if low < max_hz else 0, min(high, max_hz)
+            box = f"{count}\tSpectrogram 1\t1\t{onset}\t{offset}\t{low:.1f}\t{high:.1f}"
             stream.write(f"{box}\t{confidence}\t{label}\n")
         else:
             stream.write(f"{onset}\t{offset}\t{label}\n")
