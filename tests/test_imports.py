@@ -29,8 +29,8 @@ import os, sys
 os.environ["KERAS_BACKEND"] = "jax"
 sys.modules.update(dict.fromkeys(["tensorflow", "soundfile", "soxr", "av", "onnxruntime"]))
 from experiments.bench import step
-step.BATCH, step.FRAMES = 8, 4
-step.main(2)
+step._CPU_FRAMES = 64
+print(*step.measure(2, step.presets.preset("thesis", layers=1, batch_size=8, window_frames=4)))
 """
     speed, difference = map(float, printed(script).split())
     assert speed > 0 and difference < 1e-4

@@ -28,7 +28,6 @@ from sed_tf.training.side_by_side import SideBySide
 from sed_tf.training.user_callbacks import UserCallbacks
 
 log = logging.getLogger(__name__)
-_GPU_STEPS_PER_CALL = 8
 
 
 class Fitted(NamedTuple):
@@ -119,8 +118,7 @@ def _trainer(
     else:
         trainer = SideBySide(everyone, parts, batched_lstm)
         optimizer = trainer.joint_optimizer()
-    several_steps = devices.gpu and job.recipe.sampling.scheme == "crops"
-    hardware.compile_step(trainer, optimizer, _GPU_STEPS_PER_CALL if several_steps else 1)
+    hardware.compile_step(trainer, optimizer, hardware.steps_per_call(job.recipe, devices.gpu))
     return trainer
 
 

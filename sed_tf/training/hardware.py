@@ -5,7 +5,10 @@ from typing import Any
 import keras
 from keras import ops
 
+from sed_tf.models.recipe import Recipe
 from sed_tf.networks.layers import all_layers, forbid_cudnn
+
+_GPU_STEPS_PER_CALL = 8
 
 
 def _on_jax() -> bool:
@@ -19,6 +22,11 @@ def precision_policy(precision: str, gpu: bool) -> str:
     if not gpu:
         return "float32"
     return "mixed_bfloat16" if _on_jax() else "mixed_float16"
+
+
+def steps_per_call(recipe: Recipe, gpu: bool) -> int:
+    """A GPU finishes a small batch sooner than Python calls for the next. Crops have one shape."""
+    return _GPU_STEPS_PER_CALL if gpu and recipe.sampling.scheme == "crops" else 1
 
 
 def adapt(network: keras.Model, replicas: int = 1) -> keras.Model:
@@ -44,14 +52,14 @@ class SharedLossScale(keras.optimizers.LossScaleOptimizer):
         super().apply(grads, trainable_variables)
 
 
-def compile_step(trainer: keras.Model, optimizer: keras.Optimizer, steps_per_call: int = 1) -> None:
+def compile_step(trainer: keras.Model, optimizer: keras.Optimizer, steps: int = 1) -> None:
     """Make a trainer ready for `fit`, under the dtype policy that its networks were built with."""
     if keras.config.dtype_policy().compute_dtype == "float16":
         optimizer = SharedLossScale(optimizer)
     trainer.compile(
         optimizer,
         jit_compile=_on_jax(),  # XLA would slow TensorFlow's CPU kernels, and shut out cuDNN.
-        steps_per_execution=steps_per_call,
+        steps_per_execution=steps,
         auto_scale_loss=False,
     )
     optimizer.build(trainer.trainable_variables)
@@ -60,4 +68,4 @@ def compile_step(trainer: keras.Model, optimizer: keras.Optimizer, steps_per_cal
 def fetch_variables(trainer: keras.Model) -> None:
     """Bring the variables up to date. On JAX they stand still during `fit` unless asked."""
     if _on_jax():
-        trainer.jax_state_sync()
+        trainer.state_sync()

@@ -25,6 +25,11 @@ class SideBySide(keras.Model):
         self.learners, self.parts, self.batched_lstm = list(learners), parts, batched_lstm
         self.built = True
 
+    @property
+    def metrics(self) -> list[keras.Metric]:
+        """Keras leaves out inner models' metrics, and would not reset them or, on JAX, update them."""
+        return [*super().metrics, *(learner.mean_cost for learner in self.learners)]
+
     def joint_optimizer(self) -> keras.Optimizer:
         """An optimiser that hands each variable to its own learner's."""
         if len(self.learners) == 1:

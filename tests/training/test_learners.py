@@ -50,6 +50,13 @@ def test_members_take_turns_at_the_rows_of_a_batch():
     np.testing.assert_allclose([one.mean_cost.result() for one in learners], expected, 1e-5)
 
 
+def test_side_by_side_learners_start_each_mean_cost_anew():
+    learners = [Learner(keras.Sequential(), losses.rmse, keras.optimizers.SGD()) for _ in "ab"]
+    learners[1].mean_cost.update_state(3.0)
+    SideBySide(learners).reset_metrics()
+    assert learners[1].mean_cost.result() == 0
+
+
 @pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
 def test_log_mels_are_normalised_before_they_are_rounded(policy):
     with backend.dtype_policy(policy):

@@ -210,3 +210,5 @@ sed_tf.detect_files("a", {str(trained.audio)!r}, "events.tsv", options)
     environment = os.environ | {"KERAS_BACKEND": "jax"}
     subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path, env=environment)
     assert all(sed_tf.evaluate(tmp_path / n, trained.features)["f1_micro"] > 0.85 for n in "ab")
+    history = np.genfromtxt(tmp_path / "a/history.csv", delimiter=",", names=True)
+    assert 0 < history["loss"][-1] < history["loss"][0]
