@@ -15,8 +15,6 @@ from sed_tf.audio.mixing import Mixer, Samples, check_channel, to_mono
 from sed_tf.audio.reading import load, log_warnings, probe, read_blocks
 from sed_tf.audio.sources import Source, as_source, name_of
 
-note_truncated = log_warnings
-
 __all__ = [
     "AudioInfo",
     "BLOCK_SAMPLES",

@@ -23,6 +23,8 @@ class Part:
     samples: int
     encoding: str = ""  # A NumPy type for `linear`, or libsndfile's subtype.
     warnings: tuple[str, ...] = ()
+    # Where some of an MP3's frames start, by their number. Excerpts fill it in for later ones.
+    seek_points: dict[int, int] = dataclasses.field(default_factory=dict, compare=False, repr=False)
 
     def warn(self, *warnings: str) -> "Part":
         """A copy with more warnings."""
@@ -50,11 +52,6 @@ class AudioInfo:
     @property
     def seconds(self) -> float:
         return self.samples / self.sample_rate
-
-    @property
-    def use_pyav(self) -> bool:
-        """Whether FFmpeg decodes the file."""
-        return any(part.decoder == "ffmpeg" for part in self.parts)
 
     @property
     def warnings(self) -> list[str]:

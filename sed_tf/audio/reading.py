@@ -9,6 +9,7 @@ import soxr
 
 from sed_tf.audio import formats
 from sed_tf.audio.decoders import decode
+from sed_tf.audio.formats import mpeg
 from sed_tf.audio.info import AudioInfo, Part, check_shape
 from sed_tf.audio.mixing import Mixer, Samples, check_channel
 from sed_tf.audio.sources import ByteView, Source, name_of, opened
@@ -94,7 +95,10 @@ def _mono(
     first = mixer.lead_in(start)
 
     def mixed() -> Generator[Samples, None, None]:
-        blocks = decode(view, part, first, stop + mixer.delay_samples, approximate)
+        if approximate and first and part.decoder == "sndfile" and mpeg.starts_stream(view, 0):
+            blocks = mpeg.excerpt(view, part, first, stop + mixer.delay_samples)
+        else:
+            blocks = decode(view, part, first, stop + mixer.delay_samples, approximate)
         with contextlib.closing(blocks):
             yield from map(mixer.push, blocks)
         yield mixer.push(np.zeros(0, np.float32), last=True)

@@ -187,6 +187,22 @@ def test_an_mp3_without_a_xing_header_is_read_past_the_guess():
     np.testing.assert_allclose(read(bare, 1105, 1105 + 7 * RATE), read(data), atol=1e-6)
 
 
+@pytest.mark.parametrize("rate", [8000, 44100])
+@pytest.mark.parametrize("header", ["lame", "xing alone", "none"])
+def test_excerpts_of_an_mp3_match_the_whole_and_print_nothing(rate, header, capfd):
+    sound, options = chirps(25, rate), {"write_xing": str(int(header != "none"))}
+    data = by_ffmpeg(np.c_[sound, sound / 2], rate, "mp3", "libmp3lame", options=options)
+    if header == "xing alone":
+        at = data.index(b"Info") + 120
+        data = data[:at] + bytes(36) + data[at + 36 :]
+    info, whole = audio.probe(data), read(data)
+    capfd.readouterr()
+    for start in [len(whole) - 100, *np.random.default_rng(0).integers(1, len(whole), 8).tolist()]:
+        blocks = audio.read_blocks(data, info, start, start + rate, approximate=True)
+        np.testing.assert_allclose(np.concatenate([*blocks]), whole[start:][:rate], atol=1e-4)
+    assert len(info.parts[0].seek_points) > 1 and not capfd.readouterr().err
+
+
 def test_joined_mp3s_keep_their_times(capfd):
     first, second = (by_soundfile(s, RATE, "MP3") for s in (SOUND, np.c_[SOUND, SOUND][:50000]))
     expected = np.r_[read(first), read(first), read(second)]

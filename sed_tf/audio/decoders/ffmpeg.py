@@ -28,7 +28,7 @@ _OPTIONS = {"format_whitelist": ",".join(_FORMATS), "protocol_whitelist": "none"
 _JITTER_SECONDS = 0.05  # Timestamps may stray this far from the count of samples.
 _LONGEST_OVERLAP_SECONDS, _LONGEST_GAP_SECONDS = 0.5, 6 * 3600  # Past these, the clock was reset.
 _END_PACKETS = 32
-_GROUP_SAMPLES = 1 << 16
+_GROUP_SAMPLES, _GROUP_FRAMES = 1 << 16, 16
 
 
 class _Track:
@@ -45,10 +45,7 @@ class _Track:
         """The packets up to the end of the file, or up to where it cannot be parsed."""
         try:
             yield from (packet for packet in self.container.demux(self.stream) if packet.size)
-        except (
-            av.FFmpegError,
-            IndexError,
-        ):  # PyAV raises IndexError for a stream that starts late.
+        except (av.FFmpegError, IndexError):  # The second is for a stream that starts late.
             self.damaged_packets += 1
 
     def frames(self, packets: Iterable[Any]) -> Iterator[Any]:
@@ -198,8 +195,21 @@ def decode(view: ByteView, part: Part, start: int, approximate: bool) -> Iterato
                     position = at + len(block)
                 at += len(block)
     missing = position < part.samples - _LONGEST_OVERLAP_SECONDS * rate
-    if (
-        track.damaged_packets or missing or part.decoder != "ffmpeg"
-    ) and CUT_SHORT not in part.warnings:
+    damaged = track.damaged_packets or missing or part.decoder != "ffmpeg"
+    if damaged and CUT_SHORT not in part.warnings:
         name = name_of(view.source)
         log.warning("warning: %s is damaged, and some of its sound could not be decoded", name)
+
+
+def decode_mpeg(frames: Iterable[bytes], frame_samples: int, channels: int) -> Iterator[Samples]:
+    """Bare MP3 or MP2 frames as blocks [samples, channels]. A damaged frame gives silence."""
+    codec: Any = av.CodecContext.create("mp3float", "r")
+
+    def decoded(frame: bytes) -> Any:
+        with contextlib.suppress(av.FFmpegError, IndexError):
+            return codec.decode(av.Packet(frame))[0].to_ndarray().T
+        return np.zeros((frame_samples, channels), np.float32)
+
+    blocks = map(decoded, frames)
+    while group := list(itertools.islice(blocks, _GROUP_FRAMES)):
+        yield np.concatenate(group)

@@ -1,6 +1,7 @@
 """libsndfile, the quickest decoder for FLAC, MP3, Vorbis and Opus."""
 
 import contextlib
+import io
 import os
 import re
 import sys
@@ -27,19 +28,19 @@ class _ForwardFile(soundfile.SoundFile):  # type: ignore[misc]
 @contextlib.contextmanager
 def opened(view: ByteView) -> Iterator[soundfile.SoundFile]:
     """Open a view. Raises soundfile.SoundFileError if libsndfile cannot read it."""
-    source: ByteView | str | bytes = view
-    if path := view.local_path:
+    view.seek(0)
+    buffered = io.BufferedReader(view)  # MP3s are read a few bytes at a time.
+    source: io.BufferedReader[ByteView] | str | bytes = buffered
+    # soundfile would take the extension .raw for a file without a header.
+    if (path := view.local_path) and path.suffix.lower() != ".raw":
         # Windows opens any name as text. Elsewhere, a name need not be valid text.
         name = str(path.absolute())
         source = name if sys.platform == "win32" else os.fsencode(name)
-    # soundfile would take the extension .raw for a file without a header.
-    if path and path.suffix.lower() == ".raw":
-        source = view
-    view.seek(0)
     try:
         with _ForwardFile(source) as file:
             yield file
     finally:
+        buffered.detach()  # It would close the view.
         view.check()
 
 

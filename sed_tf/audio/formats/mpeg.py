@@ -1,16 +1,19 @@
-"""MP3: counting the frames, and finding where files were joined.
+"""MP3: counting the frames, finding where files were joined, and seeking.
 
 libsndfile stops at the length in the first Xing header, or else at a guess from the first frame.
 """
 
 import dataclasses
 import functools
+import itertools
 import re
+from collections.abc import Generator, Iterator
 from typing import NamedTuple
 
 from sed_tf.audio.decoders import sndfile
 from sed_tf.audio.formats import tags
 from sed_tf.audio.info import CUT_SHORT, JOINED, Part, wrong_length
+from sed_tf.audio.mixing import Samples
 from sed_tf.audio.sources import ByteView, Piece
 
 _KILOBITS = {  # By whether the version is MPEG-1, and the layer.
@@ -22,6 +25,9 @@ _KILOBITS = {  # By whether the version is MPEG-1, and the layer.
 _SYNC_OR_TAG = re.compile(rb"\xff[\xe2-\xe5\xf2-\xf5\xfa-\xfd]|ID3[\x02-\x04]|APETAGEX")
 _WINDOW_BYTES = 1 << 20
 _PADDING = bytes(1 << 16)
+_DECODER_DELAY_SAMPLES = 529
+_LEAD_IN_FRAMES = 28  # Enough to refill the bit reservoir at the lowest bit rate.
+_SEEK_POINT_FRAMES = 256
 
 
 class _Frame(NamedTuple):
@@ -69,6 +75,7 @@ class _Stream:
     count_at: int | None = None  # Where a Xing header states the number of frames.
     stated_frames: int = 0
     stated_bytes: int = 0
+    delay_samples: int = 0  # What libsndfile drops from the start.
     frames: int = 0
     damaged: bool = False
 
@@ -81,6 +88,10 @@ class _Stream:
                 stream.count_at = position + first.xing_offset + 8
                 stream.stated_frames = int.from_bytes(xing[8:12])
                 stream.stated_bytes = int.from_bytes(xing[12:]) if xing[7] & 2 else 0
+                # The encoder's own delay is in LAME's tag, after the fields that the flags list.
+                sizes = (size for bit, size in enumerate((4, 4, 100, 4)) if xing[7] >> bit & 1)
+                encoder_delay = int.from_bytes(file.at(stream.count_at + sum(sizes) + 21, 2)) >> 4
+                stream.delay_samples = encoder_delay + _DECODER_DELAY_SAMPLES
         return stream
 
 
@@ -165,3 +176,38 @@ def find_parts(file: ByteView, start: int) -> list[Part]:
     streams = [stream for stream in _streams(file, start, end) if stream.frames > 0]
     parts = [_describe(file, stream) for stream in streams]
     return [part.warn(JOINED) for part in parts] if parts[1:] else parts
+
+
+def _frames(view: ByteView, position: int, shape: tuple[int, int, int]) -> Iterator[range]:
+    """Where each frame lies, from the one at `position` on."""
+    while position < view.size:
+        window, offset = view.at(position, 1 << 15), 0
+        while (frame := _frame(window[offset : offset + 4])) and frame.shape == shape:
+            yield range(position + offset, position + offset + frame.size)
+            offset += frame.size
+        position = position + offset if offset else _next_frame(view, position + 1, view.size)[0]
+
+
+def excerpt(view: ByteView, part: Part, start: int, stop: int) -> Generator[Samples, None, None]:
+    """Blocks [samples, channels] from `start` to `stop` of a part that `find_parts` gave.
+
+    libsndfile would go through the file for every excerpt, and print errors for valid frames.
+    """
+    from sed_tf.audio.decoders import ffmpeg
+
+    first = _frame(view.at(0, 4))
+    assert first
+    stream, points = _Stream.at(view, 0, first), part.seek_points
+    points[0] = first.size if stream.frames < 0 else 0
+    wanted = max((start + stream.delay_samples) // first.samples - _LEAD_IN_FRAMES, 0)
+    known = min(wanted // _SEEK_POINT_FRAMES, len(points) - 1) * _SEEK_POINT_FRAMES
+    frames = _frames(view, points[known], first.shape)
+    for number, frame in zip(range(known, wanted), frames, strict=False):
+        if not number % _SEEK_POINT_FRAMES:
+            points[number] = frame.start
+    position, stop = wanted * first.samples - stream.delay_samples, min(stop, part.samples)
+    needed = itertools.islice(frames, max(-((position - stop) // first.samples), 0))
+    data = (view.at(frame.start, len(frame)) for frame in needed)
+    for block in ffmpeg.decode_mpeg(data, first.samples, part.channels):
+        yield block[max(start - position, 0) : stop - position]
+        position += len(block)
