@@ -69,6 +69,12 @@ class Validation:
             by_clip = _f1(self._peaks(probabilities)[known], self._present[known], threshold)
         return float((1 - self._tag_share) * by_frame + self._tag_share * by_clip)
 
+    def mean_class_f1(self, probabilities: Array) -> float:
+        """The mean frame F1 of the classes that have events, each at its best threshold."""
+        columns = zip(probabilities.T, self.roll.T, self._timed.T, strict=True)
+        scores = [_f1(p[timed], roll[timed], None) for p, roll, timed in columns if roll.any()]
+        return float(np.mean(scores or [0]))
+
     def _peaks(self, values: Array) -> Array:
         """The highest of values [frames, classes] in each recording."""
         peaks = np.zeros(self._present.shape, values.dtype)

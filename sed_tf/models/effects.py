@@ -40,14 +40,14 @@ def _unused(recipe: Recipe, fine_tuning: bool) -> Iterator[tuple[list[str], str]
             yield ["augmented_frames"], "unless sequences are mixed, stretched or shifted"
 
     if "optimizer" in recipe.custom:
-        names = ["learning_rate", "dropped_rate", "rho", "momentum", "weight_decay"]
+        names = ["learning_rate", "dropped_rate", "end_early", "rho", "momentum", "weight_decay"]
         yield names, "on your own optimizer, which keeps its own settings"
     if training.optimizer != "rmsprop":
         yield ["rho", "momentum"], f"with optimizer={training.optimizer}"
     if training.schedule == "one_cycle":
         yield ["dropped_rate", "patience"], "with schedule=one_cycle, only with schedule=plateau"
     else:
-        yield ["effort"], "with schedule=plateau, only with schedule=one_cycle"
+        yield ["effort", "end_early"], "with schedule=plateau, only with schedule=one_cycle"
     if training.tune:
         yield ["median_frames"], "while smoothing is tuned, only with tune=False"
 

@@ -46,6 +46,7 @@ SETTINGS_IF_MISSING: dict[str, dict[str, Any]] = {
         "weight_decay": 0.02,
         "schedule": "one_cycle",
         "effort": 1.0,
+        "end_early": False,
         "dropped_rate": 0.001,
         "patience": 20,
         "max_frames": None,

@@ -20,7 +20,6 @@ from sed_tf.models.decoding import Rule
 from sed_tf.models.fusion import FUSION, Fusion
 from sed_tf.models.heard import HEARD, Heard
 from sed_tf.models.recipe import Recipe
-from sed_tf.storage import folders
 
 if TYPE_CHECKING:
     import keras
@@ -70,7 +69,7 @@ class Model:
         if isinstance(folder, Model):
             return folder
         folder = storage.as_path(folder)
-        with folders.stored(folder / DESCRIPTION, "model", FORMAT_VERSION, "train") as stored:
+        with storage.stored(folder / DESCRIPTION, "model", FORMAT_VERSION, "train") as stored:
             fields = migrations.upgrade(stored)
             fields["front_end"] = FrontEnd(**fields["front_end"])
             fields["recipe"] = Recipe.from_stored(fields["recipe"])
@@ -83,13 +82,13 @@ class Model:
             for name in {WEIGHTS, ONNX, FILTERBANK, *model.checksums} - {HEARD}:
                 if Path(name).name != name:
                     raise ValueError(f"{name} is not in the model's folder")
-                if folders.file_digest(folder / name) != model.checksums[name]:
+                if storage.file_digest(folder / name) != model.checksums[name]:
                     raise ValueError(f"{name} has changed")
             return model
 
     def with_files(self, *names: str) -> "Model":
         """The model with these files, which have been written into its folder, as parts of it."""
-        checksums = {name: folders.file_digest(self.folder / name) for name in names}
+        checksums = {name: storage.file_digest(self.folder / name) for name in names}
         return dataclasses.replace(self, checksums=self.checksums | checksums)
 
     def save(self) -> "Model":
@@ -100,7 +99,7 @@ class Model:
         del stored["folder"]
         stored["heard"] = {"spans": model.heard.spans}
         stored["rules"] = dict(zip(self.classes, stored["rules"], strict=True))
-        folders.write_json(self.folder / DESCRIPTION, {"format_version": FORMAT_VERSION, **stored})
+        storage.write_json(self.folder / DESCRIPTION, {"format_version": FORMAT_VERSION, **stored})
         return model
 
     def filterbank(self) -> NDArray[np.float32]:

@@ -106,6 +106,7 @@ class Training(Settings):
         choices=("one_cycle", "plateau"),
     )
     effort: float = setting(1.0, "one_cycle: scales the length chosen for the corpus.", low=0.001)
+    end_early: bool = setting(True, "one_cycle: end sooner once validation F1 is high and flat.")
     dropped_rate: float = setting(0.001, "plateau: the rate once the training cost rises.", low=0)
     patience: int = setting(20, "plateau: epochs to wait for a lower validation cost.", low=1)
     max_frames: int | None = setting(None, "Train on this many frames at most.", low=1)

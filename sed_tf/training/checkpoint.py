@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sed_tf import storage
 from sed_tf.errors import StorageError
-from sed_tf.storage import folders
 from sed_tf.training.schedule import ModelProgress, RunState
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ class Checkpoint:
         self._path, self.run = folder / "checkpoint.npz", run
 
     def save(self, state: RunState, arrays: Sequence[NDArray[Any]]) -> None:
-        with folders.replacing(self._path, "wb") as file:
+        with storage.replacing(self._path, "wb") as file:
             np.savez(file, *arrays, state=json.dumps(dataclasses.asdict(state)), run=self.run)
 
     def load(self) -> tuple[RunState, list[NDArray[Any]]] | None:

@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sed_tf import storage
 from sed_tf.errors import SettingError
 from sed_tf.networks import backend
-from sed_tf.storage import folders
 
 if TYPE_CHECKING:
     import keras
@@ -106,4 +106,4 @@ def _import_function(text: str) -> tuple[Any, str]:
     if not hasattr(module, name):
         raise SettingError(f"network={text}: {module.__file__} defines no {name}; check the name")
     source = getattr(module, "__file__", None)
-    return getattr(module, name), folders.file_digest(Path(source)) if source else uuid.uuid4().hex
+    return getattr(module, name), storage.file_digest(Path(source)) if source else uuid.uuid4().hex

@@ -4,13 +4,13 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
+from sed_tf import storage
 from sed_tf.datasets.features import Features
 from sed_tf.errors import DataError, SettingError
 from sed_tf.models import presets
 from sed_tf.models.effects import check_effects
 from sed_tf.models.model import Model
 from sed_tf.models.recipe import Recipe
-from sed_tf.storage import folders
 from sed_tf.training.custom import Custom
 
 
@@ -61,7 +61,7 @@ class Job:
     def identity(self) -> str:
         """Changes whenever the job would train another model from the same data."""
         parent = self.parent and self.parent.checksums
-        return folders.digest(dataclasses.asdict(self.recipe), parent, self.custom.identity)
+        return storage.digest(dataclasses.asdict(self.recipe), parent, self.custom.identity)
 
     def check_features(self, features: Features) -> None:
         """Raise `DataError` unless the features come from a front end that suits the job."""

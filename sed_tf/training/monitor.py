@@ -114,6 +114,9 @@ class Monitor(keras.callbacks.Callback):
                         tf.summary.scalar(name, progress.history[-1][name])
                 writer.flush()
         state.checked_step, state.checked_progress = state.step, schedule.progress(state)
+        if self._sets_rate and schedule.can_end_early(state):
+            log.info("Validation F1 is high and flat, so training ends early.")
+            state.settled_progress = state.checked_progress
         self._trainer.reset_metrics()
         self._set_rates()
         scores = {name: state.models[0].history[-1][name] for name in _SCORES}
@@ -133,6 +136,7 @@ class Monitor(keras.callbacks.Callback):
         roll, known = self._validation.roll, self._validation.known
         val_loss = losses.over_split(learner.loss_function, roll, probabilities, known)
         f1 = self._validation.best_f1(probabilities, None if settings.tune else 0.5)
+        progress.class_f1s.append(self._validation.mean_class_f1(probabilities))
         if f1 >= progress.best_f1:
             progress.best_f1, progress.best_step = f1, state.step
             trainee.best_weights = trainee.weights()

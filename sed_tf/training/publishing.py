@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sed_tf import storage
 from sed_tf.datasets.features import FILTERBANK, Features
 from sed_tf.errors import StorageError, TrainingError
 from sed_tf.models.model import DESCRIPTION, HISTORY, Model
-from sed_tf.storage import folders
 from sed_tf.version import VERSION
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def stage(draft: Model, features: Features, fitted: "Fitted", out: Path, run: st
     }
     folder.mkdir(exist_ok=True)
     np.save(folder / FILTERBANK, features.filterbank())
-    with folders.replacing(folder / HISTORY) as file:
+    with storage.replacing(folder / HISTORY) as file:
         writer = csv.DictWriter(file, progress.history[0], lineterminator="\n")
         writer.writeheader()
         writer.writerows(progress.history)

@@ -14,7 +14,6 @@ from sed_tf.evaluation.validation import Validation
 from sed_tf.models.model import Model
 from sed_tf.models.recipe import Recipe
 from sed_tf.networks import backend
-from sed_tf.storage import folders
 from sed_tf.training import publishing
 from sed_tf.training.calibration import calibrate
 from sed_tf.training.checkpoint import Checkpoint
@@ -88,10 +87,10 @@ def train_many(features: Features, outs: Sequence[Path], job: Job) -> list[Model
     started = time.monotonic()
     _check_folders(features, outs, job)
     job.check_features(features)
-    run = folders.digest(job.identity, features.identity("train", "val"), len(outs))
+    run = storage.digest(job.identity, features.identity("train", "val"), len(outs))
     with contextlib.ExitStack() as stack:
         for out in outs:
-            stack.enter_context(folders.claim(out, "model"))
+            stack.enter_context(storage.claim(out, "model"))
         if models := _already_trained(outs, run):
             return [update_encoders(model, features, job.parent) for model in models]
         draft = draft_model(features, job)

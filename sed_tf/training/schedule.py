@@ -11,6 +11,8 @@ from sed_tf.models.recipe import Training
 _CHECK_FRAMES = 1_000_000
 _CYCLE_CHECKS = 16
 _WARM_UP = 0.1
+# A settled model's F1 is this high, and has gained less than this over these checks and frames.
+_SETTLED_F1, _SETTLED_GAIN, _SETTLED_CHECKS, _SETTLED_FRAMES = 0.9, 0.005, 2, 2_000_000
 
 
 def cycle_frames(corpus_frames: int, effort: float) -> int:
@@ -20,7 +22,12 @@ def cycle_frames(corpus_frames: int, effort: float) -> int:
 
 @dataclasses.dataclass
 class ModelProgress:
-    """How one model is doing. `dropped` and `halted` are the plateau schedule's two decisions."""
+    """How one model is doing.
+
+    Attributes:
+        dropped, halted: The plateau schedule's two decisions.
+        class_f1s: At each check, the mean of the classes' F1, in which a rare class counts too.
+    """
 
     best_f1: float = -1.0
     best_step: int = 0
@@ -30,6 +37,7 @@ class ModelProgress:
     epoch_costs: list[tuple[float, int]] = dataclasses.field(default_factory=list)
     dropped: bool = False
     halted: bool = False
+    class_f1s: list[float] = dataclasses.field(default_factory=list)
     history: list[dict[str, float]] = dataclasses.field(default_factory=list)
 
     def end_epoch(self, validation_cost: float, patience: int) -> None:
@@ -42,16 +50,30 @@ class ModelProgress:
         self.lowest_cost = min(self.lowest_cost, validation_cost)
         self.halted = self.stale_epochs >= patience
 
+    def has_settled(self) -> bool:
+        """Whether little is left to gain: F1 is high and flat, both in all and by class."""
+        frames = np.array([row["frames"] for row in self.history])
+        earlier = int((frames[:-_SETTLED_CHECKS] <= frames[-1] - _SETTLED_FRAMES).sum())
+        return earlier > 0 and all(
+            max(scores) >= _SETTLED_F1 and max(scores) - max(scores[:earlier]) < _SETTLED_GAIN
+            for scores in ([row["val_f1"] for row in self.history], self.class_f1s)
+        )
+
 
 @dataclasses.dataclass
 class RunState:
-    """All that a checkpoint holds besides arrays."""
+    """All that a checkpoint holds besides arrays.
+
+    Attributes:
+        settled_progress: The share of the cycle after which the rest is cut short, if it is.
+    """
 
     models: list[ModelProgress]
     step: int = 0
     seconds: float = 0.0
     checked_step: int = 0
     checked_progress: float = 0.0
+    settled_progress: float | None = None
 
 
 class Schedule:
@@ -66,9 +88,23 @@ class Schedule:
         self.seconds = 60 * (settings.max_minutes or math.inf)
         self._checks_per_epoch = math.ceil(steps_per_epoch * frames_per_step / _CHECK_FRAMES)
 
+    def _used(self, state: RunState) -> float:
+        """The share of the planned steps or time that has passed."""
+        return max(state.step / self.steps, state.seconds / self.seconds)
+
     def progress(self, state: RunState) -> float:
         """The share that is done. A time limit squeezes the whole cycle into the time."""
-        return min(max(state.step / self.steps, state.seconds / self.seconds), 1)
+        progress = self._used(state)
+        if (settled := state.settled_progress) is not None:
+            # The rest of the cycle takes as long as one check would have.
+            progress = max(progress, settled + (1 - settled) * (progress - settled) * _CYCLE_CHECKS)
+        return min(progress, 1)
+
+    def can_end_early(self, state: RunState) -> bool:
+        """Whether, after a check, the rest of the cycle should be cut short."""
+        is_open = self.cycles and self.settings.end_early and state.settled_progress is None
+        has_room = self.progress(state) < 1 - 2 / _CYCLE_CHECKS
+        return is_open and has_room and all(model.has_settled() for model in state.models)
 
     def rate(self, state: RunState, model: ModelProgress) -> float:
         if not self.cycles:
@@ -84,6 +120,8 @@ class Schedule:
         return not self.cycles and now > before
 
     def wants_check(self, state: RunState) -> bool:
+        if state.settled_progress is not None:
+            return self.progress(state) == 1
         if self.cycles:
             marks: Sequence[float] = state.checked_progress, self.progress(state)
             return int(marks[1] * _CYCLE_CHECKS) > int(marks[0] * _CYCLE_CHECKS)
@@ -99,6 +137,9 @@ class Schedule:
 
     def seconds_left(self, state: RunState) -> float:
         """Until the limit; without one, until patience runs out if nothing improves."""
+        if (settled := state.settled_progress) is not None:
+            done = self._used(state)
+            return state.seconds * max(settled + 1 / _CYCLE_CHECKS - done, 0) / done
         if progress := self.progress(state):
             return state.seconds * (1 - progress) / progress
         epochs = self.settings.patience - min(model.stale_epochs for model in state.models)

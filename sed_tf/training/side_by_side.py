@@ -27,7 +27,7 @@ class SideBySide(keras.Model):
 
     @property
     def metrics(self) -> list[keras.Metric]:
-        """Keras leaves out inner models' metrics, and would not reset them or, on JAX, update them."""
+        """With the learners' costs, which Keras would neither reset nor, on JAX, update."""
         return [*super().metrics, *(learner.mean_cost for learner in self.learners)]
 
     def joint_optimizer(self) -> keras.Optimizer:

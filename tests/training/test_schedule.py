@@ -21,3 +21,30 @@ def test_a_time_limit_squeezes_the_whole_cycle():
     rates = [schedule.rate(RunState([model], 1, seconds), model) for seconds in (0, 6, 60)]
     assert rates[1] == pytest.approx(Training().learning_rate) and max(rates[::2]) < rates[1] / 10
     assert cycle_frames(10**4, 1) < cycle_frames(10**6, 1)
+
+
+def checks_until_the_end(scores, class_scores=None, corpus_frames=10**6, **settings):
+    """The length, in sixteenths of the cycle, of a run with these validation scores."""
+    schedule = Schedule(Training(**settings), corpus_frames, 2048, 500)
+    state = RunState([model := ModelProgress()])
+    while not schedule.finished(state):
+        state.step += 1
+        if schedule.wants_check(state):
+            model.class_f1s.append((class_scores or scores)[len(model.history)])
+            model.history.append(
+                {"frames": state.step * 2048, "val_f1": scores[len(model.history)]}
+            )
+            state.checked_progress = schedule.progress(state)
+            if schedule.can_end_early(state):
+                state.settled_progress = state.checked_progress
+    assert schedule.rate(state, model) == pytest.approx(Training().learning_rate / 100)
+    return round(16 * state.step / schedule.steps)
+
+
+def test_a_run_ends_early_only_if_f1_is_high_and_flat():
+    flat, rising = [0.9] + [0.98] * 15, [0.9 + 0.004 * check for check in range(16)]
+    assert checks_until_the_end(flat) == 5
+    assert checks_until_the_end(flat, end_early=False) == 16
+    assert checks_until_the_end(rising) == checks_until_the_end([0.62] * 16) == 16
+    assert checks_until_the_end(flat, class_scores=rising) == 16
+    assert checks_until_the_end(flat, max_frames=1_000_000) == 16  # Too short to tell.
