@@ -90,6 +90,7 @@ test: $(VENV)/installed-dev node_modules/.package-lock.json ## Run lint, types a
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	node_modules/.bin/eslint sed_tf
+	"$(BIN)/lint-imports"
 	"$(BIN)/mypy"
 	"$(BIN)/pytest" $(FLAGS)
 
