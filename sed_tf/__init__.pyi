@@ -18,5 +18,7 @@ from .labels import LabelOptions as LabelOptions
 from .models.decoding import Overrides as Overrides
 from .models.model import Model as Model
 from .report import write_report as write_report
+from .server.options import ServeOptions as ServeOptions
+from .server.serving import serve as serve
 from .training.data.splits import load_dataset as load_dataset
 from .training.run import train as train

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from experiments.bench import commands, compared, limits
+from experiments.bench import commands, compared, limits, load
 from experiments.bench.inputs import Inputs
 from experiments.bench.timing import Bench, Row
 from sed_tf import cli, storage
@@ -26,6 +26,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "commands": commands.on_audio,
     "tables": commands.on_tables,
     "calls": commands.calls,
+    "serve": load.serve,
     "memory": limits.memory,
     "scale": limits.scale,
     "train_memory": limits.train_memory,
@@ -43,6 +44,7 @@ _CORPUS = FLAGS.string(
     "and features and detect also time it, repeated to --hours.",
 )
 _MINUTES = FLAGS.number("minutes", 25, "learning: how long the thesis system may train.", 0.1)
+_LOAD_SECONDS = FLAGS.number("load_seconds", 300, "serve: how long the clients keep sending.", 1)
 
 
 def main(arguments: list[str]) -> None:
@@ -51,7 +53,8 @@ def main(arguments: list[str]) -> None:
     if unknown := set(names) - ROWS.keys():
         raise SettingError(f"no row is named {min(unknown)}; choose from {', '.join(ROWS)}")
     model, corpus = (Path(flag.value) if flag.value else None for flag in (_MODEL, _CORPUS))
-    bench = Bench(Inputs(Path(_WORK.value), model), _HOURS.value / 24, corpus, _MINUTES.value)
+    inputs = Inputs(Path(_WORK.value), model)
+    bench = Bench(inputs, _HOURS.value / 24, corpus, _MINUTES.value, _LOAD_SECONDS.value)
     with storage.claim(bench.inputs.root, "bench"):
         print("| Work | sed-tf | Peer | Ratio |\n|---|---|---|---|")
         for name in names:

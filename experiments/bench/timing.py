@@ -36,12 +36,14 @@ class Bench:
         scale: The size of the inputs, as a share of the usual size.
         corpus: The user's own corpus, if any.
         minutes: How long the thesis system may train.
+        load_seconds: How long the server is kept under load.
     """
 
     inputs: Inputs
     scale: float
     corpus: Path | None
     minutes: float
+    load_seconds: float
 
     @property
     def scratch(self) -> Path:

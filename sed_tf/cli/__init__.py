@@ -22,6 +22,7 @@ COMMANDS = {
     "tune": "retune a model's thresholds and smoothing",
     "detect": "find events in recordings",
     "listen": "find events in live audio",
+    "serve": "find events in audio that is sent over HTTP",
     "report": "write a page to see and hear the results",
     "review": "check detections in a browser, correct them and retrain",
     "export": "write a SavedModel or an ONNX model",

@@ -4,7 +4,8 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-_LOOPBACK_NAMES = ("127.0.0.1", "localhost")
+from sed_tf import web
+
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'unsafe-inline' data:; style-src 'unsafe-inline'; "
@@ -18,12 +19,9 @@ _HEADERS = {
 
 def _refusal(method: str, headers: Headers) -> str | None:
     """Why a request must be refused, or None."""
-    host = headers.get("host", "")
-    # Another site can point its own name at this machine. Any port will do, for SSH tunnels.
-    if host.partition(":")[0].lower() not in _LOOPBACK_NAMES:
-        return f"Open this page as {' or '.join(_LOOPBACK_NAMES)}."
-    own_origin = headers.get("origin", f"http://{host}") == f"http://{host}"
-    if not own_origin or headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
+    if not web.sent_to_loopback(headers):
+        return "Open this page as 127.0.0.1 or localhost."
+    if web.from_other_site(headers):
         return "Requests from other sites are refused. Paste this page's address into the browser."
     # Browsers do not send JSON to another site without its permission.
     if method == "POST" and not headers.get("content-type", "").startswith("application/json"):

@@ -2,19 +2,16 @@
 
 import contextlib
 import logging
-import socket
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from sed_tf import storage
-from sed_tf.errors import SettingError
+from sed_tf import storage, web
 from sed_tf.labels import LabelOptions
 from sed_tf.review.inputs import read_inputs
 from sed_tf.review.options import ReviewOptions
 from sed_tf.review.session import Session
 
 log = logging.getLogger(__name__)
-_HOST = "127.0.0.1"
 
 
 @contextlib.contextmanager
@@ -58,16 +55,11 @@ def review(
 
     from sed_tf.review.app import create_app
 
-    try:
-        listener = socket.create_server((_HOST, port))
-    except (OSError, OverflowError) as error:
-        raise SettingError(f"port={port} cannot be used ({error}); give another") from None
-    # Without this, each answer waits 40 ms for the browser to acknowledge its headers.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    listener = web.open_port(web.LOOPBACK, port)
     with listener, open_session(audio, out, options, label_options) as session:
         config = uvicorn.Config(
             create_app(session), log_level="warning", ws="none", timeout_graceful_shutdown=2
         )
         log.info("Verdicts go into %s. Press Ctrl+C to stop.", session.project.verdicts)
-        on_ready(f"http://{_HOST}:{listener.getsockname()[1]}/")
+        on_ready(web.url_of(listener))
         uvicorn.Server(config).run([listener])

@@ -1,0 +1,1 @@
+"""`sed-tf serve`: detection over HTTP, and live detection over a WebSocket."""

@@ -1,0 +1,117 @@
+"""The WebSocket `/listen`: `sed-tf listen`, with messages in place of its input and output."""
+
+import contextlib
+import io
+import time
+from collections.abc import Iterable, Iterator
+
+import anyio
+from fastapi import HTTPException, WebSocket, WebSocketDisconnect, status
+
+from sed_tf.audio.pcm import Chunk, Pcm, read_chunks
+from sed_tf.errors import AudioError, SedError
+from sed_tf.inference.live import Line, Listener, ListenOptions
+from sed_tf.models.decoding import Overrides
+from sed_tf.server import notices
+from sed_tf.server.metrics import Metrics
+from sed_tf.server.options import Limits
+from sed_tf.server.queries import Query
+from sed_tf.server.reloading import ServedModel, Version
+
+QUERY = Query(Pcm, ListenOptions, Overrides, others=["token"])
+MAX_MESSAGE_BYTES = 16 << 20
+_NAME = "the stream"
+
+
+class _Messages(io.RawIOBase):
+    """A WebSocket as a pipe, for a worker thread. `fault` says why it ended, if not as it should.
+
+    A fault only ends the pipe, so that the events which are on still get their ends.
+    """
+
+    def __init__(self, socket: WebSocket, idle_seconds: float) -> None:
+        self._socket, self._idle_seconds = socket, idle_seconds
+        self._unread, self._ended = memoryview(b""), False
+        self.fault: str | None = None
+        self.connected = True
+
+    def read(self, size: int = -1) -> bytes:
+        while not self._unread and not self._ended:
+            self._unread = memoryview(anyio.from_thread.run(self._receive))
+        data, self._unread = self._unread[:size], self._unread[size:]
+        return bytes(data)
+
+    async def _receive(self) -> bytes:
+        with anyio.move_on_after(self._idle_seconds) as wait:
+            message = await self._socket.receive()
+        if wait.cancelled_caught:
+            self.fault = f"sent nothing for {self._idle_seconds:g} s; connect again"
+        elif message["type"] == "websocket.disconnect":
+            self.connected = False
+        elif message.get("bytes") is not None:
+            return bytes(message["bytes"])
+        elif message["text"].strip() != "end":
+            self.fault = "sent text; send audio as binary messages, and then the text end"
+        self._ended = True
+        return b""
+
+    def send(self, line: Line) -> None:
+        """Send a line as JSON, unless the client has gone."""
+        if self.connected:
+            anyio.from_thread.run(self._socket.send_json, line)
+
+
+class Streams:
+    """Each stream has a thread of its own, so that it never waits behind an upload."""
+
+    def __init__(self, model: ServedModel, limits: Limits, metrics: Metrics) -> None:
+        self._model, self._limits, self._metrics, self._open = model, limits, metrics, 0
+        metrics.streams.set_function(lambda: self._open)
+
+    async def answer(self, socket: WebSocket) -> None:
+        """Serve one stream to its end, with the model that is in service at its start."""
+        if self._open >= (limit := self._limits.max_streams):
+            message = f"the limit of {limit} streams is reached; try again later"
+            raise HTTPException(503, message, {"Retry-After": "1"})
+        self._open += 1
+        version, messages = self._model.current, _Messages(socket, self._limits.idle_seconds)
+        try:
+            with contextlib.suppress(WebSocketDisconnect):
+                await socket.accept(headers=[(b"x-model", version.id.encode())])
+                code = await anyio.to_thread.run_sync(
+                    self._listen, socket, messages, version, limiter=anyio.CapacityLimiter(1)
+                )
+                if messages.connected:
+                    await socket.close(code)
+        finally:
+            self._open -= 1
+
+    def _listen(self, socket: WebSocket, messages: _Messages, version: Version) -> int:
+        """Send the stream's lines, and return the code to close it with."""
+        try:
+            given = socket.query_params
+            detector = version.with_rules(QUERY.read(given, Overrides))
+            listener = Listener(detector, QUERY.read(given, ListenOptions), _NAME)
+            chunks = read_chunks(messages, QUERY.read(given, Pcm), _NAME)
+            for line in listener.lines(self._arrivals(chunks, messages)):
+                if line["type"] == "end":
+                    self._metrics.events.labels(line["event_label"]).inc()
+                messages.send(line)
+            if messages.fault:
+                raise AudioError(messages.fault)
+        except SedError as error:
+            detail = f"{_NAME} {messages.fault}" if messages.fault else QUERY.message(error)
+            messages.send({"type": "error", "detail": detail})
+            return status.WS_1008_POLICY_VIOLATION
+        return status.WS_1000_NORMAL_CLOSURE
+
+    def _arrivals(
+        self, chunks: Iterable[Chunk], messages: _Messages
+    ) -> Iterator[tuple[Chunk, float]]:
+        """Each chunk with its time of arrival. The warnings that it causes are sent on."""
+        for chunk in chunks:
+            self._metrics.audio.inc(len(chunk.samples) / chunk.sample_rate)
+            with notices.collected() as warnings:
+                yield chunk, time.time()
+            for warning in warnings:
+                messages.send({"type": "warning", "detail": warning})
