@@ -1,3 +1,4 @@
+from .datasets.features import Features as Features
 from .errors import AudioError as AudioError
 from .errors import DataError as DataError
 from .errors import LabelError as LabelError
@@ -6,6 +7,7 @@ from .errors import SettingError as SettingError
 from .errors import StorageError as StorageError
 from .errors import TrainingError as TrainingError
 from .evaluation.comparison import compare as compare
+from .evaluation.info import info as info
 from .evaluation.scoring import evaluate as evaluate
 from .evaluation.tuning import Goal as Goal
 from .evaluation.tuning import tune as tune
@@ -15,10 +17,13 @@ from .inference.archive import DetectOptions as DetectOptions
 from .inference.archive import detect_files as detect_files
 from .inference.detector import Detector as Detector
 from .labels import LabelOptions as LabelOptions
+from .metrics.files import score_files as score_files
 from .models.decoding import Overrides as Overrides
 from .models.model import Model as Model
 from .report import write_report as write_report
 from .server.options import ServeOptions as ServeOptions
 from .server.serving import serve as serve
+from .training.crossval import Protocol as Protocol
+from .training.crossval import cross_validate as cross_validate
 from .training.data.splits import load_dataset as load_dataset
 from .training.run import train as train

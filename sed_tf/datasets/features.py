@@ -191,9 +191,9 @@ class Features:
             for r in recordings
         }
 
-    @functools.cached_property
+    @property
     def stored_fingerprints(self) -> dict[str, Fingerprint]:
-        """The fingerprints that are on disk, by key."""
+        """The fingerprints on disk, by key. They take over 1 MB an hour, so they are not kept."""
         stored = self.fingerprints_file
         return read_fingerprints(self.folder / stored) if stored else {}
 

@@ -119,7 +119,7 @@ def write_fingerprints(path: Path, fingerprints: Mapping[str, Fingerprint]) -> N
 def read_fingerprints(path: Path) -> dict[str, Fingerprint]:
     """What `write_fingerprints` stored."""
     try:
-        with np.load(io.BytesIO(path.read_bytes())) as stored:
+        with path.open("rb") as file, np.load(file) as stored:
             parts = np.split(stored["rows"], np.cumsum(stored["lengths"]))
             return dict(zip(stored["names"].astype(str).tolist(), parts[:-1], strict=True))
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):

@@ -64,7 +64,7 @@ class Heard:
                     rows = rows_within(
                         fingerprints[recording.name], (start, end), features.front_end
                     )
-                    added[f"{recording.content_hash} {start:.3f} {end:.3f}"] = rows[::LAG]
+                    added[f"{recording.content_hash} {start:.3f} {end:.3f}"] = rows[::LAG].copy()
         return Heard({key: sorted(own) for key, own in spans.items()}, self.file, added)
 
     def includes(

@@ -59,7 +59,7 @@ class Traced(keras.layers.Layer):
             raise SettingError("this network runs only on TensorFlow; unset KERAS_BACKEND")
         import tensorflow as tf
 
-        self._arguments = {
+        self._arguments: dict[str, Any] = {
             "graph": graph,
             "inputs": list(inputs),
             "output": output,
