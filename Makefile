@@ -24,7 +24,7 @@ override SPLITS := $(DEMO)/splits.tsv
 CORPUS := demo-corpus
 endif
 
-.PHONY: help install demo demo-corpus features train evaluate detect report export test bench
+.PHONY: help install demo demo-corpus features train evaluate detect report export test slim bench
 .NOTPARALLEL:
 
 help: ## List the targets and variables
@@ -93,6 +93,12 @@ test: $(VENV)/installed-dev node_modules/.package-lock.json ## Run lint, types a
 	"$(BIN)/lint-imports"
 	"$(BIN)/mypy"
 	"$(BIN)/pytest" $(FLAGS)
+
+slim: $(VENV)/installed-dev ## Make the slim install in .venv-slim, and test it
+	rm -rf .venv-slim build
+	$(PYTHON) -m venv .venv-slim
+	.venv-slim/bin/pip install --quiet --constraint constraints.txt ./slim
+	SLIM_VENV=.venv-slim "$(BIN)/pytest" tests/test_slim.py
 
 bench: $(VENV)/installed-bench ## Time each job beside its peer
 	"$(BIN)/python" -m experiments.bench $(FLAGS)

@@ -17,7 +17,7 @@ from sed_tf.datasets.groups import clear_of, find_groups
 from sed_tf.datasets.recordings import Parts, Recording
 from sed_tf.datasets.splits import Splitter
 from sed_tf.datasets.stats import summary_line
-from sed_tf.errors import DataError, LabelError, SettingError
+from sed_tf.errors import DataError, LabelError, SettingError, needing_whole_install
 from sed_tf.labels import LabelOptions, LabelSources
 from sed_tf.labels.audio_corpus import Corpus
 from sed_tf.labels.names import listed
@@ -29,6 +29,7 @@ from sed_tf.parallel import workers
 log = logging.getLogger(__name__)
 
 
+@needing_whole_install()
 def extract_features(
     audio: str | Path,
     out: str | Path,

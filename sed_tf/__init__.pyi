@@ -1,6 +1,7 @@
 from .datasets.features import Features as Features
 from .errors import AudioError as AudioError
 from .errors import DataError as DataError
+from .errors import InstallError as InstallError
 from .errors import LabelError as LabelError
 from .errors import SedError as SedError
 from .errors import SettingError as SettingError

@@ -1,5 +1,9 @@
 """The errors that users see. Each message is one line: where, what, and the remedy."""
 
+import contextlib
+import importlib.util
+from collections.abc import Iterator
+
 
 class SedError(Exception):
     """The base of every error that bad input causes."""
@@ -31,3 +35,21 @@ class TrainingError(SedError):
 
 class WorkerError(SedError):
     """A worker process died, or a cluster did not finish its work."""
+
+
+class InstallError(SedError, ImportError):
+    """The job needs a package that the slim install leaves out."""
+
+
+@contextlib.contextmanager
+def needing_whole_install() -> Iterator[None]:
+    """In the slim install, turn a missing package into an InstallError. Also a decorator."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if importlib.util.find_spec("tensorflow"):
+            raise
+        raise InstallError(
+            f"this needs {error.name}, which the slim install leaves out; for the whole install, "
+            "run `pip install --constraint constraints.txt .` in sed-tf's source folder"
+        ) from None

@@ -10,7 +10,7 @@ import os
 import sys
 from types import ModuleType
 
-from sed_tf.errors import SedError, SettingError
+from sed_tf.errors import InstallError, SedError, SettingError, needing_whole_install
 from sed_tf.parallel.memory import keep_freed_memory
 from sed_tf.version import VERSION
 
@@ -42,6 +42,7 @@ def _overview() -> str:
     )
 
 
+@needing_whole_install()
 def _call(module: ModuleType, arguments: list[str]) -> None:
     if {"--help", "-h"} & set(arguments):
         print(module.__doc__, "Flags:", module.FLAGS.help(), sep="\n")
@@ -94,4 +95,10 @@ def main() -> int:
     if name not in COMMANDS:
         print(f"error: no command is named {name!r}; see sed-tf --help", file=sys.stderr)
         return 1
-    return run(importlib.import_module(f"{__name__}.{name}"), arguments)
+    try:
+        with needing_whole_install():
+            module = importlib.import_module(f"{__name__}.{name}")
+    except InstallError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    return run(module, arguments)

@@ -7,6 +7,7 @@ class. Leftovers that fit but differ in class pair up, in the order given, as su
 
 import numpy as np
 
+from sed_tf.errors import needing_whole_install
 from sed_tf.metrics.options import ScoreOptions
 from sed_tf.metrics.tables import Array, Counts, Events
 
@@ -71,7 +72,8 @@ def _match(rows: Array, columns: Array) -> tuple[Array, Array]:
     if np.bincount(rows).max(initial=0) < 2 and np.bincount(columns).max(initial=0) < 2:
         return rows, columns
     # SciPy's graphs take a quarter of a second to import, and `detect` imports this package.
-    from scipy.sparse import csgraph, csr_array
+    with needing_whole_install():
+        from scipy.sparse import csgraph, csr_array
 
     # Ties decide what is left for substitutions. As in sed_eval, the estimates choose, in the
     # order of the first reference event that each fits.

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sed_tf.errors import needing_whole_install
 from sed_tf.parallel.memory import keep_freed_memory
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ def quiet() -> Iterator[None]:
 
 
 @functools.cache
+@needing_whole_install()
 def start() -> None:
     """Import Keras and TensorFlow without their notices, and set the process up for them."""
     keep_freed_memory()

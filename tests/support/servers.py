@@ -34,9 +34,9 @@ class Server(httpx.Client):
 
 
 @contextlib.contextmanager
-def serving(folder, *flags, model=MODEL, environment=None):
+def serving(folder, *flags, model=MODEL, environment=None, program=COMMAND):
     """A server that must stop cleanly, having logged no traceback. Its log goes into `folder`."""
-    log, command = folder / "server.log", [*COMMAND, "serve", f"--model={model}", "--port=0"]
+    log, command = folder / "server.log", [*program, "serve", f"--model={model}", "--port=0"]
     with log.open("w") as errors:
         process = subprocess.Popen(
             [*command, *flags],
