@@ -1,3 +1,4 @@
+from .clock.starts import ClockOptions as ClockOptions
 from .datasets.features import Features as Features
 from .errors import AudioError as AudioError
 from .errors import DataError as DataError
@@ -24,6 +25,11 @@ from .models.model import Model as Model
 from .report import write_report as write_report
 from .server.options import ServeOptions as ServeOptions
 from .server.serving import serve as serve
+from .surveys import ClipOptions as ClipOptions
+from .surveys import Summary as Summary
+from .surveys import SummaryOptions as SummaryOptions
+from .surveys import cut_clips as cut_clips
+from .surveys import summarize as summarize
 from .training.crossval import Protocol as Protocol
 from .training.crossval import cross_validate as cross_validate
 from .training.data.splits import load_dataset as load_dataset

@@ -23,6 +23,8 @@ COMMANDS = {
     "detect": "find events in recordings",
     "listen": "find events in live audio",
     "serve": "find events in audio that is sent over HTTP",
+    "summarize": "count detections by site, day or hour, and plot activity",
+    "clips": "cut each class's detections from their recordings",
     "report": "write a page to see and hear the results",
     "review": "check detections in a browser, correct them and retrain",
     "export": "write a SavedModel or an ONNX model",

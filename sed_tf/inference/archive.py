@@ -1,6 +1,5 @@
 """Detection over many files: resumable, with failures set aside, and never over earlier work."""
 
-import collections
 import contextlib
 import dataclasses
 import itertools
@@ -8,12 +7,16 @@ import logging
 import os
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from sed_tf import audio, storage
 from sed_tf.audio.frontend import Floats
+from sed_tf.audio.metadata import read_metadata
+from sed_tf.clock.starts import ClockOptions
 from sed_tf.errors import SettingError
+from sed_tf.events import Event
 from sed_tf.inference import outputs
+from sed_tf.inference.clock_times import ClockTimes
 from sed_tf.inference.detector import ENGINES, Detector, gpu_present
 from sed_tf.inference.inputs import Input, distinct_names, find_inputs
 from sed_tf.inference.ledger import Result
@@ -21,7 +24,7 @@ from sed_tf.labels.formats import writers
 from sed_tf.models.decoding import Overrides
 from sed_tf.models.model import DESCRIPTION, Model
 from sed_tf.parallel import workers
-from sed_tf.settings import Settings, setting
+from sed_tf.settings import Settings, as_text, setting
 
 log = logging.getLogger(__name__)
 Place = str | os.PathLike[str]
@@ -34,7 +37,8 @@ class DetectOptions(Settings):
 
     format: str | None = setting(
         None,
-        "By default, as --out ends. With audacity and raven, --out is a folder.",
+        "By default, as --out ends. With audacity and raven, --out is a folder. With raven it may "
+        "instead end in .txt, for one table.",
         choices=writers.FORMATS,
     )
     probabilities: str | None = setting(
@@ -48,6 +52,8 @@ class DetectOptions(Settings):
     channel: str | int | None = setting(
         None, dataclasses.fields(audio.ChannelOptions)[0].metadata["help"]
     )
+    classes: tuple[str, ...] = setting((), "Keep only these classes.")
+    clock_times: bool = setting(False, "Add each event's date and time of day.")
 
 
 class _Sound(audio.SampleHash):
@@ -56,13 +62,30 @@ class _Sound(audio.SampleHash):
     def __init__(self, lengths: Collection[int]) -> None:
         super().__init__()
         self._lengths, self.beginnings = sorted(lengths), list[str]()
+        self.flat = True  # No block has held two different samples.
 
     def add(self, block: Floats) -> None:
+        self.flat = self.flat and not (block != block[:1]).any()
         while self._lengths and (count := self._lengths[0] - self.samples) <= len(block):
             super().add(block[:count])
             self.beginnings.append(self.hex)
             self._lengths, block = self._lengths[1:], block[count:]
         super().add(block)
+
+
+def _stamp(item: Input) -> str:
+    with contextlib.suppress(OSError):  # The work itself will say what is wrong.
+        return storage.stamp(item.path)
+    return ""
+
+
+def _columns(classes: Sequence[str], wanted: Sequence[str]) -> list[int]:
+    """The places of the wanted classes among a model's. With none wanted, all of them."""
+    if unknown := [name for name in wanted if name not in classes]:
+        raise SettingError(
+            f"classes={unknown[0]}: the model has no such class; choose from {', '.join(classes)}"
+        )
+    return [column for column, name in enumerate(classes) if name in wanted or not wanted]
 
 
 class _Job:
@@ -72,22 +95,22 @@ class _Job:
         self.detector, self.inputs = detector, {item.source: item for item in inputs}
         self.folder = storage.as_path(options.probabilities) if options.probabilities else None
         self.earlier_lengths: Mapping[str, Collection[int]] = {}
+        self.columns = _columns(detector.classes, options.classes)
+        self.classes = [detector.classes[column] for column in self.columns]
         self.settings = storage.digest(
             storage.file_digest(detector.model.folder / DESCRIPTION),
-            detector.classes,
+            self.classes,
             [vars(rule) for rule in detector.rules],
             options.allow_low_rate,
             audio.ChannelOptions(options.channel),
         )
 
-    def key(self, item: Input) -> str:
-        with contextlib.suppress(OSError):  # The work itself will say what is wrong.
-            return storage.digest(self.settings, storage.stamp(item.path))
-        return ""
+    def key(self, stamp: str) -> str:
+        return storage.digest(self.settings, stamp)
 
     def __call__(self, source: str) -> Result:
         item, detector = self.inputs[source], self.detector
-        key, sound = self.key(item), _Sound(self.earlier_lengths.get(source, ()))
+        stamp, sound = _stamp(item), _Sound(self.earlier_lengths.get(source, ()))
         with contextlib.ExitStack() as stack:
             write = None
             if self.folder:
@@ -95,19 +118,28 @@ class _Job:
 
                 staged = storage.replacing(outputs.staged_table(self.folder, item))
                 file = stack.enter_context(staged)
-                write = SedScoresWriter(file, detector.classes, detector.hop_seconds).write
+                writer = SedScoresWriter(file, self.classes, detector.hop_seconds)
+                write = lambda block: writer.write(block[:, self.columns])  # noqa: E731
             found = detector.analyze(
                 item.path, channel=item.channel, on_samples=sound.add, on_probabilities=write
             )
+            metadata = read_metadata(item.path)
+        kept = set(self.classes)
         return Result(
-            key=key,
-            events=found.events,
+            key=self.key(stamp),
+            events=[event for event in found.events if event.label in kept],
             settings=self.settings,
             source=item.source,
             sound=sound.hex,
             samples=sound.samples,
             sample_rate=found.sample_rate,
             beginnings=sound.beginnings,
+            flat=sound.flat,
+            channel=item.channel,
+            folder=PurePath(item.source).parent.name,
+            stamp=stamp,
+            noted_start=metadata.start,
+            time_expansion=metadata.time_expansion,
         )
 
 
@@ -138,12 +170,28 @@ def _check(options: DetectOptions, out: Path | None, beam: bool) -> None:
             raise SettingError("--out is inside --probabilities, which must hold nothing else")
 
 
+def _check_effects(options: DetectOptions, overrides: Overrides, clock: ClockOptions) -> None:
+    for name, value in vars(clock).items():
+        if value and not options.clock_times:
+            raise SettingError(f"{name}={value} has no effect without clock_times=true; add that")
+    if options.clock_times and options.format == "audacity":
+        raise SettingError("Audacity tracks have no place for clock_times=true; leave it out")
+    for name in ("class_thresholds", "class_gaps"):
+        given = getattr(overrides, name)
+        if options.classes and (dropped := given.keys() - set(options.classes)):
+            raise SettingError(
+                f"{name}={as_text(given)} has no effect on {min(dropped)}, which is not among "
+                f"classes={as_text(options.classes)}; leave it out"
+            )
+
+
 def _open_events(
     stack: contextlib.ExitStack, out: Path, form: str | None, job: _Job
 ) -> outputs.Output:
     form, inputs = form or writers.format_for(out), list(job.inputs.values())
-    if form in outputs.PER_RECORDING:
-        return outputs.RecordingFiles(stack, out, form, inputs, job.detector.model)
+    one_raven_table = form == "raven" and out.suffix.lower() == ".txt" and not out.is_dir()
+    if form in outputs.PER_RECORDING and not one_raven_table:
+        return outputs.RecordingFiles(stack, out, form, inputs)
     table = outputs.Table(stack, out, form, inputs)
     table.check_settings(job.settings)
     return table
@@ -156,15 +204,18 @@ def detect_files(
     options: DetectOptions = DetectOptions(),
     overrides: Overrides = Overrides(),
     beam_args: Sequence[str] = (),
+    clock: ClockOptions = ClockOptions(),
 ) -> None:
     """Write the events in files and folders to `out`, or to standard output.
 
     Recordings that `out` already holds are not done again, and its other recordings are kept.
     Files that fail raise an error once the rest are written. `beam_args`, such as
-    `["--runner=DirectRunner"]`, move the work to Apache Beam.
+    `["--runner=DirectRunner"]`, move the work to Apache Beam. `clock` says how start times are
+    found, for `options.clock_times`.
     """
     target = None if out is None or str(out) in ("-", "/dev/stdout") else storage.as_path(out)
     _check(options, target, bool(beam_args))
+    _check_effects(options, overrides, clock)
     model = Model.load(model)
     given = inputs if isinstance(inputs, Iterable) and not isinstance(inputs, str) else [inputs]
     found = find_inputs(given, options.channel)
@@ -173,6 +224,7 @@ def detect_files(
     with contextlib.ExitStack() as stack:
         opened = [_open_events(stack, target, options.format, job)] if target else []
         opened += [outputs.ProbabilityTables(stack, job.folder, found)] if job.folder else []
+        times = ClockTimes(clock, _sources(found, opened)) if options.clock_times else None
         pending = _pending(job, opened) if target else found
         job.earlier_lengths = {
             item.source: {output.earlier_samples(item) for output in opened} - {0}
@@ -183,20 +235,41 @@ def detect_files(
             job, names, failures, options.workers, "detecting", beam_args, may_fork=True
         )
         kept = _kept(job, stack.enter_context(contextlib.closing(results)), opened)
-        if target:
-            collections.deque(kept, 0)
-        else:
-            shown = distinct_names(found)
-            rows = ((shown[result.source], result.events) for result in kept)
-            writers.write_table(sys.stdout, rows, options.format or "tsv")
+        if not target:
+            _print(kept, distinct_names(found), options.format or "tsv", times)
+        for result in kept:
+            if times:  # A missing time zone stops the run now, and not at its end.
+                times.start(result.source, result)
         for output in opened:
-            output.finish()
+            output.finish(outputs.Run(job.settings, job.classes, model, times))
+    if times and len(failures) < len(found):
+        log.warning("%s", "\n".join(times.clock.notes()))
     workers.raise_failures(failures, len(found))
+
+
+def _sources(found: Sequence[Input], opened: Sequence[outputs.Output]) -> list[str]:
+    """The sources of this run, and of the results that the outputs keep from earlier ones."""
+    earlier = (r.source for output in opened for r in output.ledger.results().values() if r.source)
+    return list(dict.fromkeys([*(item.source for item in found), *earlier]))
+
+
+def _print(
+    results: Iterable[Result], names: Mapping[str, str], form: str, times: ClockTimes | None
+) -> None:
+    clocks: dict[str, writers.ClockText] = {}
+
+    def recordings() -> Iterator[tuple[str, Sequence[Event]]]:
+        for result in results:
+            if times:
+                clocks[names[result.source]] = times.text(result.source, result)
+            yield names[result.source], result.events
+
+    writers.write_table(sys.stdout, recordings(), form, clocks=clocks.pop if times else None)
 
 
 def _pending(job: _Job, opened: Sequence[outputs.Output]) -> list[Input]:
     """The recordings whose results some output lacks."""
-    keys = ((item, job.key(item)) for item in job.inputs.values())
+    keys = ((item, job.key(_stamp(item))) for item in job.inputs.values())
     pending = [item for item, key in keys if not all(output.has(item, key) for output in opened)]
     if len(pending) < len(job.inputs):
         log.info("%d recordings are already done.", len(job.inputs) - len(pending))

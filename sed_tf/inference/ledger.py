@@ -30,6 +30,10 @@ class Result(NamedTuple):
         source: As in `Input`, or empty once another recording has taken its place.
         sound: The hash of all its `samples`.
         beginnings: The hashes of its first samples, for each length that it had before.
+        flat: All its samples are alike. Such files match without being the same recording.
+        folder: The name of the folder that held the file.
+        stamp: The file's `storage.stamp`.
+        noted_start, time_expansion: As in its `Metadata`.
     """
 
     key: str
@@ -40,6 +44,21 @@ class Result(NamedTuple):
     samples: int = 0
     sample_rate: int = 0
     beginnings: Sequence[str] = ()
+    flat: bool = False
+    channel: int | None = None
+    folder: str = ""
+    stamp: str = ""
+    noted_start: str = ""
+    time_expansion: float = 1.0
+
+    @property
+    def file(self) -> str:
+        """`source` without its channel."""
+        return audio.file_name(self.source) if self.channel else self.source
+
+    @property
+    def seconds(self) -> float:
+        return self.samples / self.sample_rate if self.samples else 0.0
 
 
 def _is_file_hash(journal: storage.Journal, key: str) -> bool:
@@ -96,6 +115,10 @@ class Ledger:
         """The names that have results: those of earlier runs, then this run's in its order."""
         return itertools.chain(self.others(), filter(self._results.get, self.names.values()))
 
+    def results(self) -> dict[str, Result]:
+        """What is known under each name, but not its events, in the same order."""
+        return {name: self._results[name] for name in self}
+
     def others(self) -> list[str]:
         """The names whose recordings are not in this run."""
         own = set(self.names.values())
@@ -113,13 +136,13 @@ class Ledger:
         """Record a result, after moving any other that has its name. Returns the name."""
         name, original = self.names[item.source], self._results.get(item.names[0])
         is_copy = original and original.sound == result.sound and name not in self._results
-        if original and is_copy and original.source not in self._sources:
+        if original and is_copy and not result.flat and original.source not in self._sources:
             name = self.names[item.source] = item.names[0]
         earlier = self._results.get(name)
         if not earlier or earlier.sound not in ("", result.sound, *result.beginnings):
             if earlier and self._is_written(name):
                 self._set_aside(name)
-            if result.events:  # Silent files are alike without being the same recording.
+            if not result.flat:
                 self._take_over(name, result.sound)
         self._journal[name] = result
         self._remember(name, result)

@@ -9,12 +9,14 @@ import logging
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from sed_tf import audio, storage
 from sed_tf.errors import StorageError
+from sed_tf.inference.clock_times import ClockTimes
+from sed_tf.inference.contents import Contents, Searched
 from sed_tf.inference.inputs import Input
 from sed_tf.inference.ledger import OUTPUT, Ledger, Result
 from sed_tf.labels.formats import writers
@@ -23,6 +25,47 @@ from sed_tf.storage.files import PARTIAL
 
 log = logging.getLogger(__name__)
 PER_RECORDING = ("audacity", "raven")
+
+
+class Run(NamedTuple):
+    """What an output needs to know of the run that writes it.
+
+    Attributes:
+        settings: As in `Result`.
+        classes: Those that were sought.
+    """
+
+    settings: str
+    classes: list[str]
+    model: Model
+    clock_times: ClockTimes | None
+
+    def top_hz(self, result: Result) -> float:
+        """The top of a recording's boxes. Raven refuses any above its Nyquist frequency."""
+        return min(self.model.front_end.max_hz, result.sample_rate / 2)
+
+    def clock(self, name: str, result: Result) -> writers.ClockText | None:
+        return self.clock_times.text(name, result) if self.clock_times else None
+
+    def contents(self, results: Mapping[str, Result], file_column: str = "") -> Contents:
+        """The list of those results that come from this run's settings."""
+        searched = {}
+        for name, result in results.items():
+            if result.settings != self.settings:
+                continue
+            start = self.clock_times.start(name, result) if self.clock_times else None
+            searched[name] = Searched(
+                file=result.file,
+                folder=result.folder,
+                channel=result.channel,
+                stamp=result.stamp,
+                seconds=result.seconds,
+                has_events=bool(result.events),
+                noted_start=result.noted_start,
+                time_expansion=result.time_expansion,
+                clock_start=start.isoformat() if start else "",
+            )
+        return Contents(self.classes, searched, file_column)
 
 
 def _parts(name: str) -> list[str]:
@@ -99,7 +142,7 @@ class Output:
         """Keep a recording's result, so that it outlives a kill."""
         self.ledger.add(item, result)
 
-    def finish(self) -> None:
+    def finish(self, run: Run) -> None:
         """Write what has not been written yet."""
 
 
@@ -123,29 +166,56 @@ class Table(Output):
                 "another model or other settings; give those too, or change --out"
             )
 
-    def finish(self) -> None:
-        if names := list(self.ledger):
-            with self._files.writing(self._out) as file:
-                writers.write_table(file, ((n, self.ledger.events(n)) for n in names), self._form)
+    def finish(self, run: Run) -> None:
+        if not (results := self.ledger.results()):
+            return
+        with self._files.writing(self._out) as file:
+            self._write(file, results, run)
+        file_column = writers.RAVEN_NAME_COLUMN if self._form == "raven" else ""
+        run.contents(results, file_column).write(self._out)
         if others := self.ledger.others():
             log.info("%s also keeps %d recordings from earlier runs.", self._out, len(others))
+
+    def _write(self, file: IO[str], results: Mapping[str, Result], run: Run) -> None:
+        events, times = self.ledger.events, run.clock_times
+        if self._form != "raven":
+            clocks = (lambda name: times.text(name, results[name])) if times else None
+            writers.write_table(file, ((n, events(n)) for n in results), self._form, clocks=clocks)
+            return
+        if len(rates := {result.sample_rate for result in results.values()}) > 1:
+            log.warning(
+                "warning: the recordings have %d sample rates, and Raven opens files together only "
+                "if they share one; give --out a folder for a table apiece",
+                len(rates),
+            )
+        sounds = (
+            writers.Sound(
+                name=name,
+                path=result.file or name,
+                channel=result.channel or 1,
+                seconds=result.seconds,
+                max_hz=run.top_hz(result),
+                events=events(name),
+                clock=run.clock(name, result),
+            )
+            for name, result in results.items()
+        )
+        writers.write_raven_table(file, sounds, run.model.class_hz, bool(times))
 
 
 class RecordingFiles(Output):
     """A folder with an Audacity or Raven file for each recording."""
 
     def __init__(
-        self,
-        stack: contextlib.ExitStack,
-        out: Path,
-        form: str,
-        inputs: Sequence[Input],
-        model: Model,
+        self, stack: contextlib.ExitStack, out: Path, form: str, inputs: Sequence[Input]
     ) -> None:
         if out.is_file() and not out.is_dir():
-            raise StorageError(f"{out}: is a file; --format={form} needs --out to be a folder")
+            or_table = ", or to end in .txt" if form == "raven" else ""
+            raise StorageError(
+                f"{out}: is a file; --format={form} needs --out to be a folder{or_table}"
+            )
         journal = stack.enter_context(_journal(out, f".sed-tf-{form}", out))
-        self._out, self._form, self._model = out, form, model
+        self._out, self._form = out, form
         self._files = _OwnFiles(journal, out)
         self.ledger = Ledger(
             journal,
@@ -157,18 +227,20 @@ class RecordingFiles(Output):
     def _path(self, name: str) -> Path:
         return self._out.joinpath(*_parts(writers.detection_name(name, self._form)))
 
-    def finish(self) -> None:
+    def finish(self, run: Run) -> None:
         for source, name in self.ledger.names.items():
             if not (result := self.ledger.result(name)) or result.source != source:
                 continue
-            # Raven refuses a box that reaches above the recording's Nyquist frequency.
-            max_hz = min(self._model.front_end.max_hz, result.sample_rate / 2)
+            events, clock = self.ledger.events(name), run.clock(name, result)
+            bands, channel = run.model.class_hz, result.channel or 1
             try:
                 with self._files.writing(self._path(name)) as file:
-                    events, bands = self.ledger.events(name), self._model.class_hz
-                    writers.write_recording(file, events, self._form, max_hz, bands)
+                    writers.write_recording(
+                        file, events, self._form, run.top_hz(result), bands, channel, clock
+                    )
             except StorageError:
                 log.warning("warning: kept %s, which someone has changed", self._path(name))
+        run.contents(self.ledger.results()).write(self._out)
 
 
 def staged_table(folder: Path, item: Input) -> Path:

@@ -18,6 +18,7 @@ from sed_tf.settings import Settings, setting
 
 LEVELS = 1 << 14
 _BLOCK_VALUES = 1 << 20
+_BY_CLASS = {"class_thresholds": "threshold", "class_gaps": "min_gap_seconds"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,19 +57,28 @@ class Overrides(Settings):
     min_event_seconds: float | None = setting(
         None, "Drop events shorter than this.", low=0, high=3600
     )
+    class_gaps: Mapping[str, float] = setting(
+        {}, "--min_gap_seconds by class, as owl=2,frog=0.1.", low=0, high=3600
+    )
 
     def apply(self, rules: Sequence[Rule], classes: Sequence[str], hop: float) -> list[Rule]:
         """The `rules` of these `classes`, changed. `hop` is a frame's length in seconds."""
-        if unknown := [name for name in self.class_thresholds if name not in classes]:
-            raise SettingError(
-                f"class_thresholds={unknown[0]}=...: the model has no such class; "
-                f"choose from {', '.join(classes)}"
-            )
-        if self.threshold is not None and len(self.class_thresholds) == len(classes):
-            raise SettingError(
-                f"threshold={self.threshold} can have no effect, as every class has its own; "
-                "leave it out"
-            )
+        for by_class, general in _BY_CLASS.items():
+            given, value = getattr(self, by_class), getattr(self, general)
+            if unknown := [name for name in given if name not in classes]:
+                raise SettingError(
+                    f"{by_class}={unknown[0]}=...: the model has no such class; "
+                    f"choose from {', '.join(classes)}"
+                )
+            if value is not None and len(given) == len(classes):
+                raise SettingError(
+                    f"{general}={value} can have no effect, as every class has its own; "
+                    "leave it out"
+                )
+        gaps = {
+            name: {"min_gap_frames": max(frame_count(seconds, hop), 1)}
+            for name, seconds in self.class_gaps.items()
+        }
         widths: dict[str, Any] = {
             f"{name}_frames": max(frame_count(seconds, hop), 1)
             for name in ("smooth", "min_gap", "min_event")
@@ -78,7 +88,7 @@ class Overrides(Settings):
             dataclasses.replace(
                 rule,
                 threshold=self.class_thresholds.get(name, self.threshold or rule.threshold),
-                **widths,
+                **(widths | gaps.get(name, {})),
             )
             for rule, name in zip(rules, classes, strict=True)
         ]

@@ -22,6 +22,7 @@ from sed_tf.report.lists import Lists
 from sed_tf.report.marks import find_marks
 from sed_tf.report.scores import score_data
 from sed_tf.report.sources import Source
+from sed_tf.settings import as_text
 
 
 def write_report(
@@ -92,6 +93,7 @@ def _about(detector: Detector, source: Source, overrides: Overrides) -> dict[str
     # Reports are passed around, so they hold no absolute path.
     folder = name if model.folder.is_absolute() else str(model.folder)
     widths = {k: v for k, v in dataclasses.asdict(overrides).items() if k.endswith("_seconds")}
+    widths["class_gaps"] = as_text(overrides.class_gaps) or None
     changed = ["Thresholds or smoothing were set by flags, and are not the model's own."]
     return {
         "model": name,

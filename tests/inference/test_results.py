@@ -72,6 +72,17 @@ def test_the_same_recording_is_never_counted_twice(work, form, tmp_path):
     assert work.detect("copy") == {"b.wav": longer}
 
 
+def test_recordings_with_no_events_are_told_apart_by_their_sound(work, tmp_path):
+    work.record("north/a.wav", 1)
+    work.record("south/c.wav", 2)
+    for site in ("north", "south"):
+        soundfile.write(f"{site}/dead.wav", np.zeros(8000), 8000)
+    work.detect("north", threshold=1)
+    (tmp_path / "north/a.wav").rename("north/b.wav")
+    assert set(work.detect("north", threshold=1)) == {"b.wav", "dead.wav"}
+    assert len(work.detect("south", threshold=1)) == 4
+
+
 def test_a_deleted_table_starts_afresh(work, tmp_path):
     work.record("north/a.wav", 1)
     second = work.record("south/a.wav", 2)

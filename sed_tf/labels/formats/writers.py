@@ -3,9 +3,9 @@
 import csv
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from sed_tf.errors import SettingError
 from sed_tf.events import Event
@@ -14,16 +14,38 @@ from sed_tf.labels.tables import FORMULA
 
 FORMATS = ("tsv", "csv", "jsonl", "audacity", "raven")
 COLUMNS = ("filename", "onset", "offset", "event_label", "confidence")
+CLOCK_COLUMNS = ("clock_onset", "clock_offset")
+HEADERS = COLUMNS, (*COLUMNS, *CLOCK_COLUMNS)
+_TEXT_COLUMNS = ("filename", "event_label", *CLOCK_COLUMNS)
 _TABLES = {".tsv": "tsv", ".txt": "tsv", ".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 _ENDINGS = {"audacity": ".detections.txt", "raven": ".detections.selections.txt"}
 _RAVEN = (
     "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)"
-    "\tConfidence\tAnnotation\n"
+    "\tConfidence\tAnnotation"
 )
+RAVEN_NAME_COLUMN = "Recording"
+_RAVEN_FILES = f"\tBegin Path\tFile Offset (s)\t{RAVEN_NAME_COLUMN}"
+_RAVEN_CLOCK = "\tClock Onset\tClock Offset"
+Bands = Mapping[str, Sequence[float]]  # By class, the lowest and highest frequency in Hz.
+ClockText = Callable[[float], str]  # From seconds in a recording to the time on a clock.
+
+
+class Sound(NamedTuple):
+    """A recording in a Raven table for several. Its boxes end at `max_hz` at most."""
+
+    name: str
+    path: str
+    channel: int
+    seconds: float
+    max_hz: float
+    events: Iterable[Event]
+    clock: ClockText | None
 
 
 def format_for(path: Path) -> str:
     """The table format that a file's extension asks for."""
+    if path.name.lower().endswith(".selections.txt"):
+        return "raven"
     if path.suffix.lower() not in _TABLES:
         raise SettingError(
             f"{path}: the extension names no format; end it in .tsv, .csv or .jsonl, "
@@ -42,14 +64,20 @@ def _cells(event: Event) -> list[str]:
     return [f"{event.onset:.6f}", f"{event.offset:.6f}", event.label, confidence]
 
 
-def _rows(recordings: Iterable[tuple[str, Iterable[Event]]]) -> Iterator[list[str]]:
+def _clock_cells(event: Event, clock: ClockText | None) -> list[str]:
+    return [clock(event.onset), clock(event.offset)] if clock else []
+
+
+def _rows(
+    recordings: Iterable[tuple[str, Iterable[Event]]], clocks: Callable[[str], ClockText] | None
+) -> Iterator[list[str]]:
     for name, events in recordings:
-        empty = True
+        empty, clock = True, clocks(name) if clocks else None
         for event in events:
             empty = False
-            yield [name, *_cells(event)]
+            yield [name, *_cells(event), *_clock_cells(event, clock)]
         if empty:
-            yield [name, "", "", "", ""]
+            yield [name, *[""] * 6]
 
 
 def write_table(
@@ -57,13 +85,17 @@ def write_table(
     recordings: Iterable[tuple[str, Iterable[Event]]],
     format: str,
     confidence: bool = True,
+    clocks: Callable[[str], ClockText] | None = None,
 ) -> None:
-    """Write tsv, csv or jsonl as the events come. A recording with none gets its name alone."""
-    header = COLUMNS if confidence else COLUMNS[:-1]
+    """Write tsv, csv or jsonl as the events come. A recording with none gets its name alone.
+
+    `clocks` gives each recording's clock by its name, for two more columns after the confidence.
+    """
+    header = HEADERS[1] if clocks else COLUMNS if confidence else COLUMNS[:-1]
     if format == "jsonl":
-        for row in _rows(recordings):
+        for row in _rows(recordings, clocks):
             item = {
-                key: text if key in ("filename", "event_label") else float(text)
+                key: text if key in _TEXT_COLUMNS else float(text)
                 for key, text in zip(header, row, strict=False)
                 if text
             }
@@ -71,9 +103,9 @@ def write_table(
         return
     writer = csv.writer(stream, delimiter={"tsv": "\t", "csv": ","}[format], lineterminator="\n")
     writer.writerow(header)
-    for row in _rows(recordings):
+    for row in _rows(recordings, clocks):
         if format == "csv":
-            row = ["'" + text if FORMULA.match(text) else text for text in row]
+            row = list(map(as_spreadsheet_text, row))
         writer.writerow(row[: len(header)])
 
 
@@ -82,6 +114,11 @@ def write_tags(stream: IO[str], recordings: Iterable[tuple[str, Iterable[str]]])
     writer = csv.writer(stream, delimiter="\t", lineterminator="\n")
     writer.writerow(("filename", "event_labels"))
     writer.writerows((name, ",".join(sorted(classes))) for name, classes in recordings)
+
+
+def as_spreadsheet_text(text: str) -> str:
+    """A CSV cell, behind an apostrophe if a spreadsheet would run it as a formula."""
+    return "'" + text if FORMULA.match(text) else text
 
 
 def write_annotations(stream: IO[str], recordings: Iterable[tuple[str, Annotation]]) -> None:
@@ -106,27 +143,54 @@ def write_annotations(stream: IO[str], recordings: Iterable[tuple[str, Annotatio
             )
 
 
+def _selection(
+    number: int, event: Event, max_hz: float, bands: Bands, channel: int, start: float = 0
+) -> str:
+    moved = event._replace(onset=start + event.onset, offset=start + event.offset)
+    onset, offset, label, confidence = _cells(moved)
+    low, high = bands.get(label, (0, max_hz))
+    low, high = low if low < max_hz else 0, min(high, max_hz)
+    box = f"{number}\tSpectrogram 1\t{channel}\t{onset}\t{offset}\t{low:.1f}\t{high:.1f}"
+    return f"{box}\t{confidence}\t{label}"
+
+
 def write_recording(
     stream: IO[str],
     events: Iterable[Event],
     format: str,
     max_hz: float,
-    bands: Mapping[str, Sequence[float]] = {},
+    bands: Bands = {},
+    channel: int = 1,
+    clock: ClockText | None = None,
 ) -> None:
     """Write an Audacity label track or a Raven table.
 
     A Raven box spans its class's `bands`, or else all frequencies, and ends at `max_hz` at most.
     """
-    if format == "raven":
-        stream.write(_RAVEN)
-    for count, (onset, offset, label, confidence) in enumerate(map(_cells, events), 1):
-        if format == "raven":
-            low, high = bands.get(label, (0, max_hz))
-            low, high = low if low < max_hz else 0, min(high, max_hz)
-            box = f"{count}\tSpectrogram 1\t1\t{onset}\t{offset}\t{low:.1f}\t{high:.1f}"
-            stream.write(f"{box}\t{confidence}\t{label}\n")
-        else:
-            stream.write(f"{onset}\t{offset}\t{label}\n")
+    if format == "audacity":
+        stream.writelines("\t".join(_cells(event)[:3]) + "\n" for event in events)
+        return
+    print(_RAVEN + (_RAVEN_CLOCK if clock else ""), file=stream)
+    for number, event in enumerate(events, 1):
+        selection = _selection(number, event, max_hz, bands, channel)
+        print(selection, *_clock_cells(event, clock), sep="\t", file=stream)
+
+
+def write_raven_table(
+    stream: IO[str], sounds: Iterable[Sound], bands: Bands, clock_times: bool
+) -> None:
+    """Write one Raven table for many files. Its times run on as if they were played in turn."""
+    print(_RAVEN + _RAVEN_FILES + (_RAVEN_CLOCK if clock_times else ""), file=stream)
+    starts, end, number = dict[str, float](), 0.0, 0
+    for sound in sounds:
+        if sound.path not in starts:  # A file's channels share its place.
+            starts[sound.path], end = end, end + sound.seconds
+        start = starts[sound.path]
+        for event in sound.events:
+            number += 1
+            selection = _selection(number, event, sound.max_hz, bands, sound.channel, start)
+            place = sound.path, f"{event.onset:.6f}", sound.name
+            print(selection, *place, *_clock_cells(event, sound.clock), sep="\t", file=stream)
 
 
 def is_detections(path: Path) -> bool:
@@ -138,11 +202,13 @@ def is_detections(path: Path) -> bool:
     with path.open("rb") as file:
         line = file.readline(65536).rstrip(b"\r\n")
         if not line.startswith(b'{"filename": '):
-            return line in (separator.join(COLUMNS).encode() for separator in "\t,")
+            headers = [mark.join(columns) for mark in "\t," for columns in HEADERS]
+            headers += [_RAVEN + _RAVEN_FILES, _RAVEN + _RAVEN_FILES + _RAVEN_CLOCK]
+            return line in map(str.encode, headers)
         # Recordings with no events do not show the columns, so look at the first that has one.
         while line and b'", "' not in line:
             line = file.readline(65536)
     try:
-        return not line or tuple(json.loads(line)) == COLUMNS
+        return not line or tuple(json.loads(line)) in HEADERS
     except (ValueError, TypeError, RecursionError):
         return False

@@ -1,0 +1,1 @@
+"""When recordings were made: from their metadata, their names, or the user's table."""
