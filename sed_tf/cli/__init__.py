@@ -10,7 +10,7 @@ import os
 import sys
 from types import ModuleType
 
-from sed_tf.errors import InstallError, SedError, SettingError, needing_whole_install
+from sed_tf.errors import DataError, InstallError, SedError, SettingError, needing_whole_install
 from sed_tf.parallel.memory import keep_freed_memory
 from sed_tf.version import VERSION
 
@@ -51,8 +51,8 @@ def _call(module: ModuleType, arguments: list[str]) -> None:
         return
     try:
         module.main(module.FLAGS.parse(arguments))
-    except SettingError as error:
-        raise SettingError(module.FLAGS.with_dashes(str(error))) from None
+    except (SettingError, DataError) as error:
+        raise type(error)(module.FLAGS.with_dashes(str(error))) from None
 
 
 def run(module: ModuleType, arguments: list[str]) -> int:

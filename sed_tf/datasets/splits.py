@@ -102,6 +102,7 @@ class Splitter:
         self._seed, self._given, self._earlier = seed, given, earlier
         self._spend_scarce = spend_scarce
         self._parts: dict[str, Parts] = {}
+        self._joined: list[str] = []
         self.notes: list[str] = []
 
     def split(self, groups: Sequence[Group]) -> list[Recording]:
@@ -121,6 +122,11 @@ class Splitter:
                 )
             elif training:
                 self._set_aside_validation(training)
+        if self._joined:
+            self.notes.append(
+                "warning: groups or copies now join recordings of several splits, and each goes "
+                f"into one ({listed(self._joined)}); train again before you compare scores"
+            )
         return [
             recording.with_parts(self._parts[recording.name])
             for group in groups
@@ -200,10 +206,7 @@ class Splitter:
         edges = zip(shares, itertools.accumulate(shares.values()), strict=True)
         split = next((split for split, edge in edges if draw < edge), "train")
         if splits:
-            self.notes.append(
-                f"warning: {name or stem} now joins recordings of several splits, so all of them "
-                f"go into {split}; train again before you compare scores"
-            )
+            self._joined.append(f"{name or stem} in {split}")
         return _Place(group, split, draw, 0)
 
     def _split_by_time(self, group: Group, shares: Shares, before: Parts | None) -> None:

@@ -1,5 +1,6 @@
 """The labels of a whole corpus, from any mix of sources."""
 
+import itertools
 import logging
 import math
 from collections import defaultdict
@@ -212,6 +213,7 @@ def _merge(
     classes = Classes(in_spans.union(*texts), options, listed(s.path for s in sources), final)
     if strangers := sorted(classes.named(in_spans) - classes.named(set().union(*texts))):
         log.warning("Classes in --spans that no label names: %s", listed(strangers))
+    _warn_of_separate_classes(sources, found, given_spans, classes)
     merger = Merger(classes, reading, _late_classes(sheets, texts, in_spans, classes))
     labels = Labels({}, renamed=classes.renamed)
     for name in sorted(found.keys() | given_spans.keys()):
@@ -254,6 +256,30 @@ def _settle_coverage(source: Source, reading: Reading) -> None:
             entry.covered = [s for s in entry.covered if s.label]
             entry.covered += (Stretch(*s, text) for s in spans.union(general) for text in own)
             entry.said.tagged.clear()
+
+
+def _warn_of_separate_classes(
+    sources: list[Source], found: ByRecording, spanned: Collection[str], classes: Classes
+) -> None:
+    """Sources with no class in common may each have been checked for its own classes alone."""
+    complete: dict[int, set[str]] = defaultdict(set)
+    for name, entries in found.items() if len(sources) > 1 else ():
+        for sheet, entry in entries:
+            if name not in spanned and (WHOLE in entry.covered or entry.said.tagged):
+                complete[id(sheet)].add(name)
+    said = []
+    for source in sources:
+        sheets = [sheet for sheet in source.sheets if id(sheet) in complete]
+        if own := classes.named(text for sheet in sheets for text in sheet.labels()):
+            said.append((source.path, own, set().union(*(complete[id(s)] for s in sheets))))
+    for (path, own, names), (other, theirs, their_names) in itertools.permutations(said, 2):
+        if own.isdisjoint(theirs) and names - their_names:
+            log.warning(
+                "warning: the recordings in %s are taken to lack %s, which only %s names. If each "
+                "was checked for its own classes alone, give --own_classes",
+                *(path, listed(sorted(theirs)), other),
+            )
+            return
 
 
 def _late_classes(

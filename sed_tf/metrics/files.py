@@ -6,7 +6,7 @@ for any other recording is an error. What the reference leaves unknown is not sc
 
 import logging
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from sed_tf.events import EventTable
 from sed_tf.labels import LabelOptions, Labels, LabelSources, read_detections, read_labels
 from sed_tf.labels.names import NameIndex, listed
 from sed_tf.labels.splits import read_durations
+from sed_tf.labels.times import parse_seconds
 from sed_tf.metrics import sed_scores
 from sed_tf.metrics.items import Scored, items_of
 from sed_tf.metrics.options import ScoreOptions
@@ -30,7 +31,7 @@ HOP_SECONDS, THRESHOLD = 0.025, 0.5
 def score_files(
     reference: LabelSources,
     estimate: LabelSources | None = None,
-    durations: str | Path | None = None,
+    durations: str | Path | Mapping[str, float] | None = None,
     hop_seconds: float | None = None,
     options: ScoreOptions = ScoreOptions(),
     label_options: LabelOptions = LabelOptions(),
@@ -44,7 +45,8 @@ def score_files(
         reference: The true labels: files, folders or Python objects.
         estimate: The detections, in the same forms. A folder of sed_scores_eval tables is taken
             as `probabilities`.
-        durations: A table of `filename` and `duration`, for the scores that count silence.
+        durations: Seconds by recording, or a table of `filename` and `duration`, for the scores
+            that count silence.
         hop_seconds: The spacing of frames; by default that of the probabilities, or 25 ms.
         options: Tolerances, and the number of resamples for intervals.
         label_options: How to read the reference. The class renaming applies to both sides.
@@ -70,7 +72,7 @@ def score_files(
         found = _detections(estimate, wanted.annotations, label_options)
     seconds = {name: float(table.edges[-1]) for name, table in tables.items()}
     if durations:
-        seconds = _durations(Path(durations), wanted.annotations, label_options.encoding)
+        seconds = _durations(durations, wanted.annotations, label_options.encoding)
     _warn_of_late_events(seconds, wanted, found)
     hop = hop_seconds or sed_scores.common_hop(tables.values()) or HOP_SECONDS
     items = [
@@ -184,10 +186,16 @@ def _in_reference(written: Collection[str], names: Collection[str], where: str) 
     return matched
 
 
-def _durations(path: Path, names: Collection[str], encoding: str) -> dict[str, float]:
-    """Seconds for each recording. The file may list others too."""
-    written = read_durations(path, encoding)
-    found = NameIndex(written).find_all(dict.fromkeys(names, str(path)))
+def _durations(
+    given: str | Path | Mapping[str, float], names: Collection[str], encoding: str
+) -> dict[str, float]:
+    """Seconds for each recording. Others may be listed too."""
+    if isinstance(given, Mapping):
+        path = "durations"
+        written = {name: parse_seconds(str(s), f"{path}[{name!r}]") for name, s in given.items()}
+    else:
+        path, written = str(given), read_durations(Path(given), encoding)
+    found = NameIndex(written).find_all(dict.fromkeys(names, path))
     if missing := [name for name in names if name not in found]:
         raise LabelError(
             f"{path}: has no duration for {listed(missing, 3)}; add a row for every recording in "

@@ -248,3 +248,10 @@ def test_no_column_of_a_splits_file_is_ignored(write, logged):
     groups("filename,split,notes\na,train,windy")
     assert "not used: notes" in logged.text
     assert read_splits({"a": "dev"}, names) == {"a.wav": ("val", "", "")}
+
+
+def test_a_fold_is_a_number_however_typed_and_never_a_missing_value(write):
+    names = ["a.wav", "b.wav", "c.wav"]
+    assert len(read_folds(write({"f.csv": "filename,fold\na,１\nb,1\nc,2"}), names)) == 2
+    with pytest.raises(SedError, match="a.wav has no fold"):
+        read_folds(write({"f.csv": "filename,fold\na,NaN\nb,1\nc,2"}), names)

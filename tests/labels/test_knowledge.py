@@ -349,3 +349,13 @@ def test_a_row_is_for_its_own_channel_once_channels_are_read_apart(tmp_path, wri
     assert classes("each") == {"a.wav#1": {"wren"}, "a.wav#2": {"owl"}, "b.wav#1": {"wren"}}
     assert classes(2) == {"a.wav": {"owl"}}
     assert classes(2, ignore_columns=("channel",)) == classes(None)
+
+
+def test_sources_with_no_class_in_common_get_a_hint(known, logged):
+    wrens, owls = EVENTS + "a,1,2,wren", EVENTS + "b,1,2,owl"
+    known(wrens, owls, own_classes=True)
+    known(wrens, EVENTS + "a,1,2,owl")
+    known(wrens, owls + "\nb,3,4,wren")
+    assert "--own_classes" not in logged.text
+    known(wrens, owls)
+    assert "--own_classes" in logged.text

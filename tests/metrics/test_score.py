@@ -152,3 +152,8 @@ def test_bad_sed_scores_tables_are_named(table, reference, folder, rows, message
         table("scores/quiet.tsv", *rows[1:], header=rows[0])
     with pytest.raises(SedError, match=message):
         score_files(reference, probabilities=folder)
+
+
+def test_python_objects_in_place_of_files():
+    scores = score_files({"a.wav": [(1, 3, "dog")]}, {"a": [(2, 3, "dog")]}, {"a.wav": 10})
+    assert (scores["recall_micro"], scores["precision_micro"], scores["seconds"]) == (0.5, 1, 10)
