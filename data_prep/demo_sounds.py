@@ -31,7 +31,7 @@ class DemoSettings(Settings):
 def _tone(hertz: np.ndarray, harmonics: int = 1, rolloff: float = 1.0) -> np.ndarray:
     """A harmonic tone that follows a pitch curve."""
     phase = 2 * np.pi * (np.cumsum(hertz) / SAMPLE_RATE % 1).astype(np.float32)
-    return np.sum([np.sin(k * phase) / k**rolloff for k in range(1, harmonics + 1)], axis=0)
+    return np.asarray(sum(np.sin(k * phase) / k**rolloff for k in range(1, harmonics + 1)))
 
 
 def _siren(t: np.ndarray, random: Generator) -> np.ndarray:
@@ -43,30 +43,30 @@ def _knock(t: np.ndarray, random: Generator) -> np.ndarray:
     since = t % (t[-1] / round(t[-1] * random.uniform(6, 9)) + 1e-4)
     modes = random.uniform(170, 240) * np.array([[1], [1.7], [2.6]])
     body = np.sin(2 * np.pi * modes * since).sum(axis=0) * np.exp(-since * random.uniform(18, 26))
-    return body + random.standard_normal(len(t)) * np.exp(-since * 250)
+    return np.asarray(body + random.standard_normal(len(t)) * np.exp(-since * 250))
 
 
 def _chirp(t: np.ndarray, random: Generator) -> np.ndarray:
     cycle = t * random.uniform(8, 13) % 1
     pitch = random.uniform(3200, 3800) + random.uniform(600, 1100) * cycle ** random.uniform(0.5, 2)
-    return _tone(pitch) * np.sin(np.pi * cycle) ** 0.5
+    return np.asarray(_tone(pitch) * np.sin(np.pi * cycle) ** 0.5)
 
 
 def _engine(t: np.ndarray, random: Generator) -> np.ndarray:
     firing = random.uniform(45, 70) * (1 + random.uniform(-0.15, 0.25) * t / t[-1])
-    return _tone(firing, 10, random.uniform(0.6, 1)) * (1 + 0.3 * _tone(firing / 4))
+    return np.asarray(_tone(firing, 10, random.uniform(0.6, 1)) * (1 + 0.3 * _tone(firing / 4)))
 
 
 def _bell(t: np.ndarray, random: Generator) -> np.ndarray:
     """An electric bell: inharmonic modes, struck many times a second."""
     modes = random.uniform(1900, 2200) * np.array([[1], [1.32], [2.41]])
     ring = random.uniform(0.5, 1, 3) @ np.sin(2 * np.pi * modes * t)
-    return ring * np.exp(-(t * random.uniform(15, 22) % 1))
+    return np.asarray(ring * np.exp(-(t * random.uniform(15, 22) % 1)))
 
 
 def _horn(t: np.ndarray, random: Generator) -> np.ndarray:
     pitch, rolloff = np.full(len(t), random.uniform(320, 420)), random.uniform(0.7, 1.1)
-    return _tone(pitch, 7, rolloff) + _tone(1.25 * pitch, 6, rolloff)
+    return np.asarray(_tone(pitch, 7, rolloff) + _tone(1.25 * pitch, 6, rolloff))
 
 
 def _steam(t: np.ndarray, random: Generator) -> np.ndarray:

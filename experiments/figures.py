@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -90,7 +91,7 @@ def outputs(run: Run) -> Figure:
     found = to_roll(detector.decode(raw), classes, frames, hop)
     wanted = segment.recording.roll(classes, segment.start, frames, hop)
     colours = {"cmap": ListedColormap([*_OUTCOMES.values()]), "vmin": 0, "vmax": 3}
-    panels: list[tuple[str, np.ndarray, dict]] = [
+    panels: list[tuple[str, np.ndarray, dict[str, Any]]] = [
         (f"Outputs of {run.name}", raw, {"vmin": 0, "vmax": 1}),
         ("Targets", wanted, {"vmin": 0, "vmax": 1}),
         ("Outcomes", found + 2 * wanted, colours),

@@ -8,11 +8,10 @@ import itertools
 import sys
 from pathlib import Path
 
-from sed_tf import cli
+from sed_tf import cli, storage
 from sed_tf.cli import options, recipe_flags
 from sed_tf.datasets.features import Features
 from sed_tf.errors import SedError
-from sed_tf.storage import folders
 from sed_tf.training import run as training
 from sed_tf.training.job import Job
 
@@ -29,6 +28,7 @@ def main(arguments: list[str]) -> None:
     options.no_arguments(arguments)
     features, out = Features.load(FLAGS.required(_FEATURES)), Path(FLAGS.required(_OUT))
     given, rows = recipe_flags.read(FLAGS), []
+    rest = {name: given[name] for name in given.keys() - {"layers", "units", "input_noise"}}
     base = Job.create(**given).recipe
     for tried, name in ((_LAYERS, "layers"), (_UNITS, "units"), (_NOISE, "input_noise")):
         if tried.value and name in given:
@@ -41,9 +41,9 @@ def main(arguments: list[str]) -> None:
         )
     except ValueError:
         raise SedError("the --try flags take numbers separated by commas") from None
-    with folders.claim(out, "search"):
+    with storage.claim(out, "search"):
         for layers, units, noise in grid:
-            job = Job.create(**given | {"layers": layers, "units": units, "input_noise": noise})
+            job = Job.create(layers=layers, units=units, input_noise=noise, **rest)
             folder = out / f"{layers}x{units}-noise{noise}"
             (model,) = training.train_many(features, [folder], job)
             rows.append((round(model.summary["val_f1"], 4), layers, units, noise, folder))

@@ -92,4 +92,4 @@ def noise(samples: int, sample_rate: int, random: np.random.Generator) -> NDArra
 def at_level(samples: NDArray[np.floating], decibels: float) -> NDArray[np.floating]:
     """Scaled to an RMS in dB of full scale. Silence stays silent."""
     samples = samples - samples.mean()
-    return samples * (10 ** (decibels / 20) / max(float(samples.std()), 1e-7))
+    return np.asarray(samples * (10 ** (decibels / 20) / max(float(samples.std()), 1e-7)))

@@ -7,6 +7,7 @@ import time
 import urllib.request
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from data_prep import extract_features
 from experiments.bench.inputs import RATE
@@ -74,7 +75,7 @@ def calls(bench: Bench) -> Iterator[Row]:
     import tensorflow as tf
 
     served, detector = tf.saved_model.load(str(version)), Detector.load(bench.inputs.model)
-    interfaces: dict[str, Callable] = {
+    interfaces: dict[str, Callable[[Any], Any]] = {
         "`Detector.detect`": lambda x: detector.detect(x, RATE),
         "SavedModel": lambda x: served.signatures["serving_default"](waveform=x, sample_rate=RATE),
     }

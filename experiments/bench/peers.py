@@ -23,7 +23,7 @@ def log_mel(path: str, bands: int) -> np.ndarray:
     if rate != 44100:
         wave = librosa.resample(wave, orig_sr=rate, target_sr=44100)
     mels = librosa.feature.melspectrogram(y=wave, sr=44100, hop_length=1024, n_mels=bands, power=1)
-    return np.log(mels.T + 1e-8)
+    return np.asarray(np.log(mels.T + 1e-8))
 
 
 def blstm() -> tuple[Any, Any]:

@@ -61,7 +61,7 @@ class FrontEnd:
     def window_weights(self) -> Floats:
         shape = {"hann": np.hanning, "hamming": np.hamming}[self.window]
         weights = shape(self.frame_samples + 1)[:-1]
-        return (2 * weights / weights.sum()).astype(np.float32)
+        return np.asarray(2 * weights / weights.sum(), np.float32)
 
     def band_edges_hz(self) -> NDArray[np.float64]:
         """Band `i` rises from edge `i`, peaks at `i + 1` and ends at `i + 2` (equation 2.5)."""

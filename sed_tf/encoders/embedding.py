@@ -63,7 +63,7 @@ class Embedder:
         kept = outputs[(len(outputs) - count) // 2 :][:count]
         pooled = kept.reshape(grid.steps, grid.pooling, dimensions).mean(axis=1)
         # Some networks divide by the level, and so give NaN for digital silence.
-        return np.nan_to_num(pooled).clip(-_LARGEST, _LARGEST).astype(np.float16)
+        return np.asarray(np.nan_to_num(pooled).clip(-_LARGEST, _LARGEST), np.float16)
 
     def embed(self, blocks: Iterable[NDArray[np.float32]], sample_rate: int) -> Embeddings:
         """The embeddings [steps, dimensions] of a recording, given as blocks of mono samples."""

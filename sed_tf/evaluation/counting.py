@@ -135,7 +135,8 @@ class RuleCounter:
         """Events that are paired within the usual collars."""
         counted = self._timed.countable(self._in_seconds(rule))
         apart = np.cumsum(self._labelled.ends + 1) - self._labelled.ends
-        hits = count_hits(*(e.times + apart[e.item, None] for e in (self._events, counted)))
+        wanted, found = (e.times + apart[e.item, None] for e in (self._events, counted))
+        hits = count_hits(wanted, found)
         return Hits(hits, len(counted.item), hits, self.event_count)
 
     def detections(self, rule: Rule) -> Hits:

@@ -38,7 +38,9 @@ def for_precision(
     best rule by F1. A class that has only tags is counted by file.
     """
     by = "file" if counter.recordings and not counter.event_count else by
-    count = {"frame": counter.frames, "detection": counter.detections, "file": counter.files}[by]
+    counts: dict[str, Callable[[Rule], Hits]]
+    counts = {"frame": counter.frames, "detection": counter.detections, "file": counter.files}
+    count = counts[by]
     thresholds, tried = counter.thresholds(_THRESHOLDS), dict[Rule, Hits]()
     # Other widths are a last resort: the more rules are tried, the likelier one passes by chance.
     others = [

@@ -4,7 +4,9 @@ One rule for all classes is found first. A class in enough recordings then finds
 drawn back toward the shared one by how few those recordings are.
 """
 
+import dataclasses
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -94,7 +96,7 @@ def _climb(
     thresholds: Sequence[float] = _THRESHOLDS,
 ) -> Rule:
     """Improve one field at a time. Values within a share `noise` of the best count as equal."""
-    grids: dict[str, Sequence[float]] = {"threshold": thresholds}
+    grids: dict[str, Sequence[Any]] = {"threshold": thresholds}
     grids |= dict.fromkeys(_WIDTH_FIELDS, WIDTHS)
     for name in [*grids, *grids, "threshold"]:
         options = [Rule(**vars(rule) | {name: option}) for option in grids[name]]
@@ -108,9 +110,9 @@ def _climb(
 
 def _between(shared: Rule, own: Rule, trust: float) -> Rule:
     """The rule that lies `trust` of the way from the shared one to a class's own."""
-    widths = {
+    widths: dict[str, Any] = {
         name: int(getattr(own, name) ** trust * getattr(shared, name) ** (1 - trust) + 0.25)
         for name in _WIDTH_FIELDS
     }
     threshold = round(trust * own.threshold + (1 - trust) * shared.threshold, 3)
-    return Rule(**vars(shared) | widths | {"threshold": threshold})
+    return dataclasses.replace(shared, threshold=threshold, **widths)

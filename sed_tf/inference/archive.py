@@ -102,7 +102,7 @@ class _Job:
             self.classes,
             [vars(rule) for rule in detector.rules],
             options.allow_low_rate,
-            audio.ChannelOptions(options.channel),
+            audio.ChannelOptions().replace(channel=options.channel),
         )
 
     def key(self, stamp: str) -> str:

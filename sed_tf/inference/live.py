@@ -98,7 +98,7 @@ class Arrivals:
     """Reads chunks on a thread of its own, so that a stalled input holds nothing else up."""
 
     def __init__(self, chunks: Iterable[Chunk]) -> None:
-        self._queue = queue.Queue[tuple[Chunk, float] | Exception | None](_QUEUED_CHUNKS)
+        self._queue = queue.Queue[tuple[Chunk | None, float] | Exception | None](_QUEUED_CHUNKS)
         self._stopped = False
         threading.Thread(target=self._read, args=[chunks], daemon=True).start()
 
@@ -162,7 +162,8 @@ class Listener:
         detector.check_live()
         self._detector, self._options, self._name = detector, options, options.source or name
         self._clock = Clock(options.start) if options.clock or options.start else None
-        self._watch, self._fault = _Watch(options.dead_seconds), None
+        self._watch = _Watch(options.dead_seconds)
+        self._fault: str | None = None
         self._streams: dict[int | None, Stream] = {}
         self._seconds = 0.0
 

@@ -77,7 +77,7 @@ def open_source(audio: Audio, sample_rate: int | None, channel: int | None) -> S
         if sample_rate is None:
             raise SettingError("an array has no sample rate of its own; give sample_rate")
         return _array_source(samples, sample_rate, channel)
-    file = audio_files.as_source(audio)  # type: ignore[arg-type]
+    file = audio_files.as_source(audio)
     name, info = audio_files.name_of(file), audio_files.probe(file, channel)
     if sample_rate not in (None, info.sample_rate):
         raise SettingError(

@@ -4,6 +4,7 @@ import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from sed_tf import audio, storage
 from sed_tf.errors import LabelError
@@ -68,7 +69,9 @@ class Corpus:
                 recording. A file's labels then apply to all of its channels.
         """
         files = audio.find_audio(folder)
-        folders = background if isinstance(background, list | tuple) else [background]
+        folders: Sequence[Any] = (
+            background if isinstance(background, list | tuple) else [background]
+        )
         empty_files: dict[str, Path] = {}
         for given in folders:
             empty_files |= _background(storage.as_path(given), files | empty_files)

@@ -118,7 +118,11 @@ def _items(
     """An item for each stretch of a recording of which anything is known."""
     known = wanted.annotations[name]
     stretches = spans.union(
-        [*known.tagged, *(s[:2] for s in (*known.checked, *known.tags, *known.events))]
+        [
+            *known.tagged,
+            *(s[:2] for s in [*known.checked, *known.tags]),
+            *(e[:2] for e in known.events),
+        ]
     )
     # As in sed_eval, events that run past the end of a wholly labelled recording stay whole.
     whole = stretches == [(0, math.inf)]

@@ -99,7 +99,7 @@ class Tracks:
             start += frames
         if not np.isfinite(block).all():
             frame = np.isfinite(block).all(axis=0).argmin()
-            name = self._items[np.searchsorted(np.cumsum(self.frames), frame, "right")].name
+            name = self._items[int(np.searchsorted(np.cumsum(self.frames), frame, "right"))].name
             raise DataError(f"{name}: some probabilities are not finite; check the model and audio")
         return block
 

@@ -133,7 +133,7 @@ def _headlines(scores: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _difference(key: str, entry: Mapping[str, Any]) -> Row:
-    ends = entry["interval"] or ()
+    ends = list(entry["interval"] or ())
     clear = bool(ends) and (ends[0] > 0 or ends[1] < 0)
     values = [cell(key, entry["a"]), cell(key, entry["b"]), cell(key, entry["difference"], "+")]
     return [*values, " to ".join(cell(key, end, "+") for end in ends), "*" * clear]

@@ -104,7 +104,7 @@ class Run(NamedTuple):
 
 
 def to_levels(probabilities: np.ndarray) -> np.ndarray:
-    return (probabilities * np.float32(LEVELS)).astype(np.int32)
+    return np.asarray(probabilities * np.float32(LEVELS), np.int32)
 
 
 def _window_sums(padded: np.ndarray, width: int, margin: int) -> np.ndarray:
@@ -121,7 +121,8 @@ def activity(padded: np.ndarray, rule: Rule, margin: int) -> np.ndarray:
     """Where one class is on, given its levels with `margin` more frames at each end."""
     width = rule.smooth_frames
     if rule.median:
-        return 2 * _window_sums((padded >= rule.level).astype(np.int32), width, margin) >= width
+        above = _window_sums((padded >= rule.level).astype(np.int32), width, margin)
+        return np.asarray(2 * above >= width)
     return _window_sums(padded, width, margin) >= rule.level * width
 
 

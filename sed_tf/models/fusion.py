@@ -123,7 +123,8 @@ class Fusion:
         }
         for index, (head, weights) in enumerate(self.terms):
             arrays[f"{index}.weights"] = weights
-            for part in filter(None, (head.projection, head.linear, head.hidden)):
+            parts: tuple[Any, ...] = head.projection, head.linear, head.hidden
+            for part in filter(None, parts):
                 prefix = f"{index}.{type(part).__name__}"
                 arrays |= {f"{prefix}.{name}": array for name, array in part._asdict().items()}
         np.savez(file := io.BytesIO(), **arrays)

@@ -56,7 +56,9 @@ def mirror(index: Any, length: Any) -> Any:
 
 def _cut(frames: Floats, windows: Windows, first: int, stop: int) -> Floats:
     starts, size = windows.stride * np.arange(first, stop)[:, None], windows.window_frames
-    return frames[starts + mirror(np.arange(size), np.minimum(len(frames) - starts, size))]
+    return np.asarray(
+        frames[starts + mirror(np.arange(size), np.minimum(len(frames) - starts, size))]
+    )
 
 
 def _blend(outputs: Floats, windows: Windows, tail: Floats | None) -> Floats:

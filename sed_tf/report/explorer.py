@@ -24,7 +24,8 @@ def explorer_data(
 ) -> dict[str, Any]:
     """The explorer's part of the page's data. Recordings and excerpts are given by index."""
     rows = {name: lists.rows(name) for name in LISTS}
-    stretches = {item.stretch for items in (files, *rows.values()) for item in items}
+    stretches = {excerpt.stretch for excerpt in files}
+    stretches |= {mark.stretch for marks in rows.values() for mark in marks}
     recordings = {
         predictions[stretch].scored.name: predictions[stretch].segment.recording
         for stretch in sorted(stretches)

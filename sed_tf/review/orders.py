@@ -54,7 +54,7 @@ def _confidences(detections: Detections, rows: Rows, stretch: bool = False) -> V
     given = values[~np.isnan(values)]
     if len(given) and (stretch or given.min() < 0 or given.max() > 1):
         values = (values - given.min()) / (np.ptp(given) or 1)
-    return np.nan_to_num(values, nan=0.5)
+    return np.asarray(np.nan_to_num(values, nan=0.5))
 
 
 def _rivals(detections: Detections) -> Values:

@@ -175,7 +175,10 @@ def layout(table: Table, reading: Reading) -> Layout:
         is_duration=is_duration,
         by_detector=own_columns or _is_birdnet(table) or bool(table.columns(["det prob"])),
     )
-    at = at._replace(**{key: None for key in ("folder", "context") if getattr(at, key) == label})
+    at = at._replace(
+        folder=None if at.folder == label else at.folder,
+        context=None if at.context == label else at.context,
+    )
     return at if onset is not None and second is not None else _without_times(table, at, reading)
 
 

@@ -62,7 +62,7 @@ def _batch(
     return inputs.reshape(shape), trim(labels.reshape(shape), reach)
 
 
-class _Ensemble(keras.Model):  # type: ignore[misc]
+class _Ensemble(keras.Model):
     """Takes a batch whose first axis is the members."""
 
     def __init__(self, initial: Hidden, context: Context, seed: int) -> None:

@@ -87,7 +87,8 @@ def _fit(cells: Cells, heads: Sequence[Floats]) -> _Fit:
     weights = scipy.optimize.minimize(objective, start, jac=True, bounds=bounds, tol=1e-6).x
     logits = cues @ weights
     weights[bias] -= centre @ weights
-    return _Fit(weights, np.bincount(cells.pieces, losses(logits)), _best_f1(logits, cells))
+    by_piece = np.bincount(cells.pieces, losses(logits)).astype(np.float64)
+    return _Fit(weights, by_piece, _best_f1(logits, cells))
 
 
 def _gain(real: _Fit, control: _Fit) -> float:
@@ -112,7 +113,9 @@ def choose_weights(cells: Cells) -> Weights:
             _gain(real, _fit(cells, [(cells.controls if i == j else cells.heads)[i] for i in kept]))
             for j in kept
         ]
-        if min(gains) >= _MIN_F1_GAIN and real.f1 > _best_f1(cells.network[:, 0], cells):
+        if min(gains) >= _MIN_F1_GAIN and real.f1 > _best_f1(
+            cells.network[:, 0].astype(float), cells
+        ):
             network, heads = np.split(real.weights, [len(NETWORK_CUES)])
             return Weights(network, dict(zip(kept, np.split(heads, len(kept)), strict=True)))
         del kept[int(np.argmin(gains))]
