@@ -8,6 +8,7 @@ frame F1 on the test split. Only recordings that --splits calls train are asked 
 """
 
 import contextlib
+import itertools
 import random
 import shutil
 import subprocess
@@ -65,31 +66,46 @@ class Reviewer:
             raise SedError(state["job"]["detail"])
         return Path(next(m["folder"] for m in state["models"] if m["name"] == state["current"]))
 
-    def next_question(self, picks: str, chance: random.Random) -> Item | None:
+    def questions(self, picks: str, chance: random.Random) -> Iterator[Item]:
+        """The head of a queue again and again, or the model's detections in a random order."""
         if picks != "random":
-            return next(iter(self.call("queue", name=picks, limit=1)["items"]), None)
-        waiting = self.call("queue", name="confident", limit=1)["waiting"]
-        skip = chance.randrange(max(waiting, 1))
-        return next(iter(self.call("queue", name="confident", skip=skip, limit=1)["items"]), None)
+            while items := self.call("queue", name=picks, limit=1)["items"]:
+                yield items[0]
+            return
+        thresholds = {row["name"]: row["threshold"] for row in self.call("state")["classes"]}
+        while detections := [
+            item
+            for item in self.call("queue", name="confident", limit=10_000)["items"]
+            if item["confidence"] >= thresholds[item["label"]]
+        ]:
+            yield chance.choice(detections)
 
     def answer(self, item: Item, truth: Sequence[Event]) -> str:
-        """Give one verdict, as a listener would: accept it with its true ends and class, or not."""
+        """Answer as a listener would: reject it, or accept it with its true class and ends."""
         detection = {key: item[key] for key in ("onset", "offset", "label")}
+        body = {"recording": item["recording"], "detection": detection, "nothing_else": True}
 
         def overlap(event: Event) -> float:
             return float(min(event.offset, item["offset"]) - max(event.onset, item["onset"]))
 
-        heard = [event for event in truth if overlap(event) > 0]
-        same = [event for event in heard if event.label == item["label"]]
-        body = {"recording": item["recording"], "detection": detection}
+        heard = sorted((event for event in truth if overlap(event) > 0), key=overlap)
         if not heard:
             self.call("verdicts", body | detection | {"verdict": "rejected"})
             return "rejected"
-        # A detection may span several calls of a song. Each gets its true ends.
-        for event in same or [max(heard, key=overlap)]:
-            stretch = {"onset": event.onset, "offset": event.offset, "label": event.label}
-            self.call("verdicts", body | stretch | {"verdict": "accepted"})
-        return "accepted" if same else "relabelled"
+        right = any(event.label == item["label"] for event in heard)
+        label = item["label"] if right else heard[-1].label
+        # A detection may span several calls. It is trimmed to one, and the others are drawn.
+        *drawn, main = calls = [event for event in heard if event.label == label]
+        for event in drawn:
+            self._accept(event, {"recording": item["recording"]})
+        start, end = min(item["onset"], main.onset), max(item["offset"], main.offset)
+        alone = all(e in calls for e in truth if e.onset < end and e.offset > start)
+        self._accept(main, body | {"nothing_else": alone})
+        return "accepted" if right else "relabelled"
+
+    def _accept(self, event: Event, body: Item) -> None:
+        stretch = {"onset": event.onset, "offset": event.offset, "label": event.label}
+        self.call("verdicts", body | stretch | {"verdict": "accepted"})
 
 
 @contextlib.contextmanager
@@ -140,10 +156,9 @@ def main(arguments: list[str]) -> None:
         with _reviewing(audio, out / picks) as reviewer:
             reviewer.wait()
             for number in range(1, _ROUNDS.value + 1):
-                for _ in range(_ANSWERS.value):
-                    if item := reviewer.next_question(picks, chance):
-                        assert splits[item["recording"]].split == "train"
-                        answers.append(reviewer.answer(item, truth[item["recording"]]))
+                for item in itertools.islice(reviewer.questions(picks, chance), _ANSWERS.value):
+                    assert splits[item["recording"]].split == "train"
+                    answers.append(reviewer.answer(item, truth[item["recording"]]))
                 reviewer.call("retrain", {})
                 report(picks, number, answers, reviewer.wait())
 

@@ -86,6 +86,14 @@ def as_text(value: object) -> str:
     return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
 
+def refuse_unused(settings: Settings, reason: str) -> None:
+    """Raise an error that names the first setting which is not at its default."""
+    defaults = type(settings)()
+    for field in dataclasses.fields(settings):
+        if (value := getattr(settings, field.name)) != getattr(defaults, field.name):
+            raise SettingError(f"{field.name}={as_text(value)} {reason}; drop it")
+
+
 def _checked_type(name: str, value: Any, kinds: tuple[Any, ...]) -> Any:
     for kind in kinds:
         try:

@@ -1,1 +1,1 @@
-"""What the report, the review app and the activity page share: a template, styles and scripts."""
+"""What the report, the review app and the activity page share: a template, assets and excerpts."""

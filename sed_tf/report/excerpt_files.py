@@ -12,8 +12,9 @@ import numpy as np
 
 from sed_tf import audio, storage
 from sed_tf.inference.detector import Detector
+from sed_tf.pages import images, sound
 from sed_tf.parallel import workers
-from sed_tf.report import images, lanes, sound
+from sed_tf.report import lanes
 from sed_tf.report.excerpts import Excerpt, Selection
 from sed_tf.report.marks import Mark
 from sed_tf.report.sources import Source

@@ -6,7 +6,7 @@ from typing import Any
 from sed_tf import spans
 from sed_tf.evaluation.predictions import Prediction
 from sed_tf.inference.detector import Detector
-from sed_tf.report import images
+from sed_tf.pages import images
 from sed_tf.report.excerpts import Excerpt
 from sed_tf.report.marks import Mark, class_frames
 

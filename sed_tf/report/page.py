@@ -22,7 +22,7 @@ from sed_tf.report.lists import Lists
 from sed_tf.report.marks import find_marks
 from sed_tf.report.scores import score_data
 from sed_tf.report.sources import Source
-from sed_tf.settings import as_text
+from sed_tf.settings import as_text, refuse_unused
 
 
 def write_report(
@@ -65,7 +65,7 @@ def write_report(
     )
     labelled = request.labelled()
     if not labelled:
-        sources.refuse_unused(score_options, "has no effect, as there are no labels to score by")
+        refuse_unused(score_options, "has no effect, as there are no labels to score by")
     detector, target = Detector(model, overrides, threads=1), storage.as_path(out)
     with storage.claim_local(target, "report") as folder:
         source = sources.predict(detector, request, labelled)

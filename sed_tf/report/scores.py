@@ -62,7 +62,8 @@ def score_data(
     timed = scores["scored_by"] != "clip"
     contexts = sorted(scores["contexts"].items(), key=lambda pair: pair[1]["f1_micro"] or 0)
     return {
-        "notes": scores["notes"],
+        # The page has its own, louder note on audio that the model has heard.
+        "notes": [note for note in scores["notes"] if "not test scores" not in note],
         "headlines": _headlines(scores, timed),
         **class_table(detector, scores, curves(detector, predictions)),
         "polyphony": scores["polyphony"],

@@ -16,17 +16,9 @@ from sed_tf.labels import LabelOptions, LabelSources, files
 from sed_tf.labels.audio_corpus import Corpus
 from sed_tf.labels.formats.writers import is_detections
 from sed_tf.parallel import workers
-from sed_tf.settings import Settings, as_text
+from sed_tf.settings import refuse_unused
 
 log = logging.getLogger(__name__)
-
-
-def refuse_unused(settings: Settings, reason: str) -> None:
-    """Raise an error that names the first setting which is not at its default."""
-    defaults = type(settings)()
-    for field in dataclasses.fields(settings):
-        if (value := getattr(settings, field.name)) != getattr(defaults, field.name):
-            raise SettingError(f"{field.name}={as_text(value)} {reason}; drop it")
 
 
 @dataclasses.dataclass(frozen=True)

@@ -40,13 +40,15 @@ class Answer(Example):
     """A verdict on a stretch. An empty `label` means every class.
 
     `detection` is what was asked, before its ends or class were changed. `replaces` holds the
-    rows of earlier verdicts that this one corrects.
+    rows of earlier verdicts that this one corrects. `nothing_else` says that no other class sounds
+    there.
     """
 
     verdict: Kind
     detection: Stretch | None = None
     queue: Queue | None = None
     replaces: list[Row] = []
+    nothing_else: bool = False
 
 
 def _verdicts(rows: list[Row]) -> list[Verdict]:
@@ -114,7 +116,7 @@ def create_app(session: Session) -> FastAPI:
     def get_comparison(old: str, new: str) -> list[Json]:
         with session.lock:
             versions = session.project.version(old), session.project.version(new)
-            verdicts = session.table.all()
+            verdicts = session.verdicts()
         return session.assessor.compare(*versions, verdicts)
 
     @app.post("/api/verdicts")
@@ -123,7 +125,8 @@ def create_app(session: Session) -> FastAPI:
             raise LabelError("an accepted event needs a class")
         row = Verdict(answer.recording, *answer.event()[:3], answer.verdict, answer.queue or "")
         detection = answer.detection.event() if answer.detection else None
-        return session.answer(row, detection, _verdicts(answer.replaces))._asdict()
+        replaces = _verdicts(answer.replaces)
+        return session.answer(row, detection, replaces, answer.nothing_else)._asdict()
 
     @app.post("/api/undo")
     def post_undo(added: list[Row], removed: list[Row]) -> Json:

@@ -10,7 +10,7 @@ from typing import Any
 from sed_tf import audio, storage
 from sed_tf.audio.frontend import FrontEnd, LogMel, mel_filterbank
 from sed_tf.errors import AudioError, DataError
-from sed_tf.report import images, sound
+from sed_tf.pages import images, sound
 
 _BANDS = 64
 _SHORTEST_HOP, _SHORTEST_FRAME = 128, 512  # In samples.
@@ -53,6 +53,9 @@ class Archive:
         self.folder, self._tracks = folder, audio.tracks(audio.find_audio(folder), channel)
         self.names = list(self._tracks)
         self._infos: dict[str, tuple[str, audio.AudioInfo]] = {}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._tracks
 
     def leave_out(self, names: Collection[str]) -> None:
         self._tracks = {name: track for name, track in self._tracks.items() if name not in names}
@@ -104,6 +107,6 @@ class Archive:
             "start": start,
             "end": end,
             "duration": duration,
-            "sound": sound.playable(samples, rate, log_mel.front_end),
+            "sound": sound.playable(samples, rate, log_mel.front_end, small=False),
             **images.spectrogram(images.log_mels(log_mel, samples, rate, name), log_mel.front_end),
         }

@@ -22,19 +22,20 @@ def blocks(verdicts: Iterable[Verdict]) -> set[Block]:
 
 
 def split(
-    verdicts: Sequence[Verdict], earlier: Iterable[Verdict]
+    verdicts: Sequence[Verdict], earlier: Iterable[Verdict], labelled: Iterable[str] = ()
 ) -> tuple[list[Verdict], list[Verdict]]:
     """The verdicts to train on, and those to hold out: a fifth of the blocks that are new.
 
     `earlier` are the verdicts that there were at the last retraining. What it held out is now
-    trained on, so that no verdict is withheld for good.
+    trained on, so that no verdict is withheld for good. `labelled` has the class of each event in
+    the user's other labels.
     """
     by_block = collections.defaultdict(list)
     for row in verdicts:
         for block in blocks([row]):
             by_block[block].append(row)
     new = sorted(by_block.keys() - blocks(earlier), key=storage.digest)
-    examples = _examples(verdicts)
+    examples = _examples(verdicts) + collections.Counter(labelled)
     held_out: list[Verdict] = []
     room = round(len(new) * _HELD_OUT_SHARE)
     for block in new:

@@ -1,6 +1,7 @@
 """Reading what a review starts from: the user's splits, earlier labels and table of detections."""
 
 import dataclasses
+import functools
 import logging
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,9 +14,9 @@ from sed_tf.labels import LabelOptions, read_detections, read_labels
 from sed_tf.labels.annotation import Annotation
 from sed_tf.labels.names import NameIndex
 from sed_tf.labels.splits import Assignment, read_splits
-from sed_tf.report.sources import refuse_unused
 from sed_tf.review.archive import Archive
 from sed_tf.review.options import ReviewOptions
+from sed_tf.settings import refuse_unused
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -30,6 +31,12 @@ class Inputs:
     earlier: dict[str, Annotation]
     detections: EventTable | None
     notes: list[str]
+
+    @functools.cached_property
+    def labelled(self) -> dict[str, Annotation]:
+        """The earlier labels of the recordings under review."""
+        earlier = self.earlier.items()
+        return {name: known for name, known in earlier if known.labelled and name in self.archive}
 
 
 def read_inputs(audio: Path, options: ReviewOptions, label_options: LabelOptions) -> Inputs:

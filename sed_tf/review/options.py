@@ -22,7 +22,7 @@ class ReviewOptions(Settings):
     splits: str = setting("", "Your table of splits. Its val and test audio is never queued.")
     channel: str | None = setting(None, "The channel to use, as for sed-tf detect.")
     encoder: str = setting(
-        "", "An encoder, as for sed-tf features, to search by example and to train a first model."
+        "", "An encoder, as for sed-tf features, to search by example and to retrain with."
     )
     fine_tune: bool = setting(True, "Retrain from the weights of the model in use.")
     features_flags: str = setting("", "More flags for sed-tf features when retraining, in quotes.")

@@ -10,7 +10,7 @@ import shlex
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from sed_tf import storage
@@ -19,6 +19,7 @@ from sed_tf.labels import LabelOptions
 from sed_tf.labels.splits import Assignment
 from sed_tf.models.model import Model
 from sed_tf.review import holdout
+from sed_tf.review.inputs import Inputs
 from sed_tf.review.jobs import Job
 from sed_tf.review.options import ReviewOptions
 from sed_tf.review.project import RETRAINED, Project
@@ -28,6 +29,14 @@ from sed_tf.settings import as_text
 _TRAINED, _HELD_OUT = "trained_on.csv", "held_out.csv"
 _MINUTES_LEFT = re.compile(r"([\d.]+) min left")
 _POLL_SECONDS = 0.3
+# Someone is waiting for a round, so its work does not grow with the archive.
+_ROUND_FRAMES, _UNLABELLED_HOURS = 1_500_000, 1
+_LENGTH_FLAGS = re.compile(r"--(max_frames|max_minutes|effort|flagfile)\b")
+
+
+def held_out_of(project: Project, name: str) -> list[Verdict]:
+    """The verdicts that were kept out of one round."""
+    return read_verdicts(project.workspace(name) / _HELD_OUT)
 
 
 def trained_on(project: Project, name: str | None, held_out: bool = False) -> list[Verdict]:
@@ -43,13 +52,12 @@ def trained_on(project: Project, name: str | None, held_out: bool = False) -> li
 
 @dataclasses.dataclass(frozen=True)
 class Retrainer:
-    """What stays the same from one round to the next. `splits` is the user's table, if any."""
+    """What stays the same from one round to the next."""
 
     project: Project
-    audio: Path
+    inputs: Inputs
     options: ReviewOptions
     label_options: LabelOptions
-    splits: Mapping[str, Assignment]
 
     def check(self, verdicts: Sequence[Verdict]) -> None:
         """Refuse to start with nothing to learn from."""
@@ -58,43 +66,63 @@ class Retrainer:
 
     def run(self, job: Job, verdicts: Sequence[Verdict], parent: str | None) -> Model:
         """Train the next round on the verdicts and the earlier labels, starting from `parent`."""
-        project, options = self.project, self.options
+        project, options, inputs = self.project, self.options, self.inputs
         workspace = project.workspace(project.next_name(RETRAINED))
         workspace.mkdir(parents=True, exist_ok=True)
-        training, held_out = holdout.split(verdicts, trained_on(project, parent, held_out=True))
+        training, held_out = holdout.split(
+            verdicts,
+            trained_on(project, parent, held_out=True),
+            (event.label for known in inputs.labelled.values() for event in known.events),
+        )
         write_verdicts(workspace / _TRAINED, training)
         write_verdicts(workspace / _HELD_OUT, held_out)
 
-        features = project.cache / "features"
-        extract = [f"--audio={self.audio}", f"--out={features}"]
+        features, start = project.cache / "features", None
+        extract = [f"--audio={inputs.archive.folder}", f"--out={features}"]
         extract += [f"--labels={source}" for source in (*options.labels, workspace / _TRAINED)]
         extract += _as_flags(self.label_options) if options.labels else []
         extract += [f"--channel={options.channel}"] if options.channel else []
+        extract += self._splits_flag(workspace / "splits.tsv")
         train = [f"--features={features}", f"--out={workspace / 'model'}"]
-        if self.splits:
-            extract.append(f"--splits={self._write_splits(workspace, training)}")
         if parent and options.fine_tune:
-            start = project.model_folder(project.version(parent))
-            extract.append(f"--like={start}")
-            train.append(f"--init_from={start}")
-        elif options.encoder:
-            extract.append(f"--encoder={options.encoder}")
+            start = Model.load(project.model_folder(project.version(parent)))
+            extract.append(f"--like={start.folder}")
+            train.append(f"--init_from={start.folder}")
+        # The thesis's networks learn from the log-mels of labelled audio alone.
+        if "thesis" not in (start.front_end.preset if start else options.features_flags):
+            extract += [f"--encoder={options.encoder}"] if options.encoder else []
+            if "unlabelled_hours" not in options.features_flags:
+                extract.append(f"--unlabelled_hours={_UNLABELLED_HOURS}")
+        if options.fine_tune and not _LENGTH_FLAGS.search(options.train_flags):
+            train.append(f"--max_frames={_ROUND_FRAMES}")
         extract += shlex.split(options.features_flags)
         _run(job, "Extracting features", ["features", *extract], workspace / "features.log")
         train += shlex.split(options.train_flags)
         _run(job, "Training", ["train", *train], workspace / "train.log")
         return Model.load(workspace / "model")
 
-    def _write_splits(self, workspace: Path, training: Sequence[Verdict]) -> Path:
-        """The user's splits, with the other recordings that have verdicts as training audio."""
-        splits = {verdict.filename: Assignment("train") for verdict in training} | dict(self.splits)
-        if not any(assignment.split for assignment in self.splits.values()):
-            splits = dict(self.splits)  # It gives only groups, and `features` does the splitting.
-        with storage.replacing(workspace / "splits.tsv") as file:
+    def _splits_flag(self, path: Path) -> list[str]:
+        """Write the splits, in which a recording that has only verdicts is training audio.
+
+        Verdicts would be wasted in a test split, as they are no fair sample of the audio.
+        Recordings with earlier labels, and their groups, keep the splits that they had.
+        """
+        inputs = self.inputs
+        splits = dict.fromkeys([*inputs.archive.names, *inputs.earlier], Assignment())
+        splits |= inputs.splits
+        labelled_groups = {splits[name].group for name in inputs.earlier} - {""}
+        given = any(row.split for row in inputs.splits.values())
+        for name, row in splits.items():
+            drawn = not given and (name in inputs.labelled or row.group in labelled_groups)
+            if not row.split and not drawn and name in inputs.archive:
+                splits[name] = row._replace(split="train")
+        if not any(map(any, splits.values())):
+            return []
+        with storage.replacing(path) as file:
             writer = csv.writer(file, delimiter="\t", lineterminator="\n")
             writer.writerow(["filename", *Assignment._fields])
-            writer.writerows([name, *assignment] for name, assignment in splits.items())
-        return workspace / "splits.tsv"
+            writer.writerows([name, *row] for name, row in splits.items())
+        return [f"--splits={path}"]
 
 
 def _as_flags(options: LabelOptions) -> list[str]:

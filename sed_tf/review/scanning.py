@@ -14,8 +14,8 @@ from sed_tf.errors import SedError
 from sed_tf.events import Event, EventTable, Timeline
 from sed_tf.inference.detector import Detector
 from sed_tf.models.decoding import DecodeStream, Rule, Run, decode
+from sed_tf.pages import sound
 from sed_tf.parallel import workers
-from sed_tf.report import sound
 from sed_tf.review.archive import Archive
 from sed_tf.review.jobs import Job
 

@@ -18,8 +18,15 @@ from sed_tf.review.jobs import Job
 from sed_tf.review.options import ReviewOptions
 from sed_tf.review.project import GIVEN, RETRAINED, Project, Version
 from sed_tf.review.queues import SIMILAR, Queues
-from sed_tf.review.retraining import Retrainer
-from sed_tf.review.verdicts import Change, Verdict, VerdictTable, checked_class_name, rows_for
+from sed_tf.review.retraining import Retrainer, held_out_of
+from sed_tf.review.verdicts import (
+    Change,
+    Verdict,
+    VerdictTable,
+    checked_class_name,
+    naming_classes,
+    rows_for,
+)
 
 
 class Session:
@@ -38,9 +45,7 @@ class Session:
             self.project.offer(Model.load(options.model))
         self.table = VerdictTable(self.project.verdicts)
         self.assessor = Assessor(self.project, self.archive)
-        self._retrainer = Retrainer(
-            self.project, self.archive.folder, options, label_options, inputs.splits
-        )
+        self._retrainer = Retrainer(self.project, inputs, options, label_options)
         self._earlier_classes = {name for a in inputs.earlier.values() for name in a.classes}
         self.job: Job | None = None
         self.revision = 0
@@ -60,10 +65,24 @@ class Session:
         return given and self.inputs.detections is not None
 
     @property
+    def held_out(self) -> int:
+        """How many verdicts were kept from the model in use, to compare it on."""
+        if self.version is None or (origin := self.project.origin(self.version)).kind != RETRAINED:
+            return 0
+        return len({row[:3] for row in held_out_of(self.project, origin.name)})
+
+    @property
     def max_hz(self) -> float:
         """The top of the band to show."""
         version = self.version
         return self.assessor.detector(version).model.front_end.max_hz if version else math.inf
+
+    def thresholds(self) -> dict[str, float]:
+        """By class, the threshold of the model that fills the queues. A table has none."""
+        if self.version is None or self.from_table:
+            return {}
+        detector = self.assessor.detector(self.version)
+        return {c: rule.threshold for c, rule in zip(detector.classes, detector.rules, strict=True)}
 
     def classes(self) -> list[str]:
         known = self.assessor.detector(self.version).classes if self.version else []
@@ -77,6 +96,7 @@ class Session:
             if name not in classes:
                 if twins := [other for other in classes if other.casefold() == name.casefold()]:
                     raise LabelError(f"there is already a class {twins[0]}; use that")
+                self.change(naming_classes(self.verdicts(), classes))
                 self.project.classes.append(name)
                 self.project.save()
             return name
@@ -91,6 +111,12 @@ class Session:
                 )
                 self.revision += 1
             return self._similar if queue == SIMILAR else self._found
+
+    def verdicts(self) -> list[Verdict]:
+        """All the verdicts, with any edit of the table by hand."""
+        with self.lock:
+            self.queues(SIMILAR)
+            return self.table.all()
 
     def _queues(self, found: EventTable) -> Queues:
         shown = {name: found[name] for name in self.archive.names if name in found}
@@ -112,8 +138,10 @@ class Session:
             return Path(self.options.detections).name
         return self.project.origin(self.version).name if self.version else ""
 
-    def answer(self, answer: Verdict, detection: Event | None, replaces: list[Verdict]) -> Change:
-        """Store a verdict, in place of the earlier ones that it `replaces`."""
+    def answer(
+        self, answer: Verdict, detection: Event | None, replaces: list[Verdict], nothing_else: bool
+    ) -> Change:
+        """Store a verdict, in place of the earlier ones that it `replaces`. See `rows_for`."""
         duration = self.archive.info(answer.filename).seconds
         with self.lock:
             if answer.event_label and answer.event_label not in self.classes():
@@ -121,7 +149,9 @@ class Session:
             answer = answer._replace(offset=min(answer.offset, duration), asked_by=self._asked_by())
             if answer.offset - answer.onset < 1e-6:
                 raise DataError("the stretch must end after it starts, within the recording")
-            return self.change(Change(rows_for(answer, detection), replaces))
+            standing = [row for row in self.table.of(answer.filename) if row not in replaces]
+            rows = rows_for(answer, detection, standing, nothing_else)
+            return self.change(Change(rows, replaces))
 
     def change(self, change: Change) -> Change:
         """Add and remove rows of the table, and return what really changed."""
@@ -200,8 +230,7 @@ class Session:
             self._scan(job)
 
         with self.lock:
-            self.queues(SIMILAR)
-            verdicts, parent = self.table.all(), self.project.current
+            verdicts, parent = self.verdicts(), self.project.current
             self._retrainer.check(verdicts)
             self._start("Retraining", work)
 

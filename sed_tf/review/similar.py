@@ -16,7 +16,7 @@ from sed_tf.encoders.embedding import Embedder, EmbeddingStream
 from sed_tf.encoders.sources import load_encoder
 from sed_tf.errors import DataError
 from sed_tf.events import Event, EventTable
-from sed_tf.report import images, sound
+from sed_tf.pages import images, sound
 from sed_tf.review.archive import Archive, plain_log_mel
 from sed_tf.review.jobs import Job
 from sed_tf.review.scanning import each_recording

@@ -59,24 +59,44 @@ def checked_class_name(text: str) -> str:
     return name
 
 
-def rows_for(answer: Verdict, detection: Event | None) -> list[Verdict]:
+def rows_for(
+    answer: Verdict, detection: Event | None, standing: Iterable[Verdict], nothing_else: bool
+) -> list[Verdict]:
     """The rows for an answer about a detection, or about a stretch that the user drew.
 
-    Accepting a detection as another class, or with its ends moved inwards, rejects the rest of it.
+    Accepting a detection as another class, or with its ends moved inwards, rejects the rest of it,
+    but for the events that the recording's `standing` verdicts accept. With `nothing_else`, the
+    stretch is also checked for all classes.
     """
-    rows = [answer]
+    rows, heard = [answer], [(answer.onset, answer.offset)]
     if detection and answer.verdict == ACCEPTED:
-        kept = [(answer.onset, answer.offset)]
+        kept = _times([answer, *standing], detection)[ACCEPTED]
         if answer.event_label != detection.label:
-            rows, kept = [answer._replace(queue="")], []  # No queue asked about the new class.
+            rows = [answer._replace(queue="")]  # No queue asked about the new class.
         rows += [
             answer._replace(onset=onset, offset=end, event_label=detection.label, verdict=REJECTED)
             for onset, end in spans.difference([detection[:2]], kept)
+        ]
+        heard.append(detection[:2])
+    if nothing_else and answer.verdict in (ACCEPTED, REJECTED):
+        rows += [
+            Verdict(answer.filename, *span, "", CHECKED, asked_by=answer.asked_by)
+            for span in spans.union(heard)
         ]
     rows = [
         r._replace(onset=round(r.onset, _DIGITS), offset=round(r.offset, _DIGITS)) for r in rows
     ]
     return [row for row in rows if row.offset > row.onset]
+
+
+def naming_classes(verdicts: Iterable[Verdict], classes: Sequence[str]) -> Change:
+    """Turn each check for all classes into one for each of these, before another is added.
+
+    Nobody was listening for the new class, so it stays unknown there.
+    """
+    general = [row for row in verdicts if row.verdict == CHECKED and not row.event_label]
+    named = [row._replace(event_label=name) for row in general for name in classes]
+    return Change(named, general if classes else [])
 
 
 def _times(verdicts: Iterable[Verdict], detection: Event) -> dict[str, list[spans.Span]]:
@@ -165,7 +185,8 @@ class VerdictTable:
         self.reload()
 
     def __len__(self) -> int:
-        return len(self._lines)
+        """How many stretches have a verdict. One may take several rows."""
+        return len({row[:3] for row in self._lines})
 
     def all(self) -> list[Verdict]:
         return list(self._lines)
@@ -193,25 +214,32 @@ class VerdictTable:
 
         Raises `ContradictionError` if an added row contradicts one that stays.
         """
-        removed = [row for row in dict.fromkeys(change.removed) if row in self._lines]
+        removed = dict.fromkeys(row for old in change.removed for row in self._standing_for(old))
+        names = {row.filename for row in change.added + change.removed}
+        staying = {name: [row for row in self.of(name) if row not in removed] for name in names}
+        subjects = {row.subject: row for rows in staying.values() for row in rows}
         added = []
         for row in change.added:
-            staying = (old for old in self.of(row.filename) if old not in removed)
-            same = [old for old in staying if old.subject == row.subject]
-            if same and same[0].verdict != row.verdict:
+            if (same := subjects.get(row.subject)) is None:
+                added.append(subjects.setdefault(row.subject, row))
+            elif same.verdict != row.verdict:
                 raise ContradictionError(
-                    f"this already has the verdict “{same[0].verdict}”, perhaps from another tab"
+                    f"this already has the verdict “{same.verdict}”, perhaps from another tab"
                 )
-            if not same:
-                added.append(row)
         lines = dict(self._lines)
         for row in removed:
             del lines[row]
         self._store(lines | {row: _line(row) for row in added})
-        for name in {row.filename for row in added + removed}:
-            kept = [row for row in self.of(name) if row not in removed]
-            self._by_recording[name] = kept + [row for row in added if row.filename == name]
-        return Change(added, removed)
+        for row in added:
+            staying[row.filename].append(row)
+        self._by_recording |= staying
+        return Change(added, list(removed))
+
+    def _standing_for(self, row: Verdict) -> list[Verdict]:
+        """A row if it is in the table, or else those that `naming_classes` has made of it."""
+        if row in self._lines:
+            return [row]
+        return [own for own in self.of(row.filename) if own._replace(event_label="") == row]
 
     def _store(self, lines: dict[Verdict, str]) -> None:
         _write(self.path, lines.values())

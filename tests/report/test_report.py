@@ -24,7 +24,8 @@ from sed_tf.labels import LabelOptions
 from sed_tf.labels.annotation import Annotation, Stretch
 from sed_tf.metrics import ScoreOptions
 from sed_tf.models.decoding import Overrides
-from sed_tf.report import ReportOptions, sound, write_report
+from sed_tf.pages import sound
+from sed_tf.report import ReportOptions, write_report
 
 NO_EXCERPTS = ReportOptions(excerpts=0)
 
@@ -35,7 +36,7 @@ def excerpt_of(page, entry):
 
 
 def decoded(heard):
-    return soundfile.read(io.BytesIO(base64.b64decode(heard["mp3"])))
+    return soundfile.read(io.BytesIO(base64.b64decode(heard["file"])))
 
 
 def pitch(samples, rate):

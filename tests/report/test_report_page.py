@@ -56,7 +56,7 @@ def test_playback_reload_and_back(report, visit):
     assert tab.locator("#list button").nth(1).get_attribute("aria-current") == "true"
     tab.evaluate("history.back()")
     tab.wait_for_function("() => document.querySelectorAll('#list li').length === 5")
-    assert chosen_class(tab) == {""} and "Hits 5" in tabs(tab)
+    assert chosen_class(tab) == {""} and "Hits (5)" in tabs(tab)
 
 
 def test_playback_reload_and_back_in_firefox(report, tmp_path):
@@ -80,12 +80,12 @@ def test_playback_reload_and_back_in_firefox(report, tmp_path):
 def test_one_class_choice_filters_the_counts_and_an_empty_list_shows_nothing(report, visit):
     tab = visit(report)
     assert len([url for url in visit.urls if url.endswith(".js")]) == 1
-    assert tabs(tab)[:2] == ["False alarms 1", "Misses 2"]
+    assert tabs(tab)[:2] == ["False alarms (1)", "Misses (2)"]
     tab.click("#tabs [value=false_alarm]")
     tab.click("#class-table >> text=low")
     status_is(tab, "False alarms of low: there are none.")
     assert chosen_class(tab) == {"low"} and not tab.is_visible("#stage")
-    assert tabs(tab)[:2] == ["False alarms 0", "Misses 1"] and "Hits 2" in tabs(tab)
+    assert tabs(tab)[:2] == ["False alarms (0)", "Misses (1)"] and "Hits (2)" in tabs(tab)
     tab.click("#ratings >> text=mid")
     status_is(tab, "False alarm: mid")
     assert chosen_class(tab) == {"mid"}
@@ -178,7 +178,7 @@ def test_names_stay_text(tmp_path, visit):
 
 def test_a_page_without_labels_has_detections_and_no_scores(tmp_path, visit):
     tab = visit(write_report(MODEL, tmp_path / "out", audio=mislabelled(tmp_path).audio).as_uri())
-    assert tabs(tab) == ["Detections 6", "Recordings 2"] and not tab.is_visible("#class-table")
+    assert tabs(tab) == ["Detections (6)", "Recordings (2)"] and not tab.is_visible("#class-table")
     tab.click("#tabs [value=recordings]")
     tab.locator("#list button").first.press("ArrowDown")
     tab.wait_for_selector("#recording:has-text('b.wav')")

@@ -65,6 +65,27 @@ def test_verdicts_are_read_as_labels_with_their_meaning(corpus, app):
     assert "gone.wav" in app.get("state")["notes"][0]
 
 
+def test_an_answer_may_rule_out_the_other_classes_but_not_those_added_later(corpus, app):
+    right, _, wrong, too_long, unclear = app.queue()
+    app.post("classes", name="frog")
+    accepted = app.answer(right, "accepted", nothing_else=True)
+    app.answer(wrong, "rejected", nothing_else=True)
+    app.answer(unclear, "doubt", nothing_else=True)
+    # A second call in the detection, drawn by hand, is not rejected with the rest of it.
+    app.post("verdicts", **too_long | {"onset": 2.2}, verdict="accepted")
+    trimmed = app.answer(too_long, "accepted", offset=2)
+    assert [row[1:3] for row in trimmed["added"]] == [[1, 2], [2, 2.2]]
+    app.post("classes", name="owl")
+
+    a, b = annotations(corpus)["a.wav"], annotations(corpus)["b.wav"]
+    assert a.events == [PLAYED[0]] and a.known("low") == a.known("mid") == [(1, 2), (5, 5.5)]
+    assert not a.known("owl") and not b.known("mid")
+    marks = app.get("marks", recording="a.wav", start=1, end=2)
+    assert [mark["label"] for mark in marks] == ["low", "4 classes"]
+    app.post("undo", **accepted)
+    assert app.queue()[0] == right and annotations(corpus)["a.wav"].known("low") == [(5, 5.5)]
+
+
 def test_undo_and_corrections(corpus, app):
     first = app.queue()[0]
     change = app.answer(first, "accepted", label="mid")
@@ -134,7 +155,7 @@ def test_nothing_outside_the_audio_folder_is_served(corpus, tmp_path):
     (corpus.audio / "b.wav").rename(tmp_path / "private.wav")
     (corpus.audio / "b.wav").symlink_to(tmp_path / "private.wav")
     with opened(corpus.audio, corpus.out) as app:
-        assert app.get("excerpt", recording="a.wav", onset=1, offset=2)["sound"]["mp3"]
+        assert app.get("excerpt", recording="a.wav", onset=1, offset=2)["sound"]["file"]
         for name in ("b.wav", "../private.wav", str(tmp_path / "private.wav")):
             assert name in app.get("excerpt", 400, recording=name, onset=1, offset=2)["detail"]
         assert {app.client.get(path).status_code for path in ("/docs", "/verdicts.csv")} == {404}

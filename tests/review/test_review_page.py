@@ -103,6 +103,11 @@ def test_one_key_gives_a_verdict_and_another_undoes_it(app, visit):
     press(tab, "u", "Detection: low, 0:05")
     press(tab, "u", "Detection: high")
     assert len(rows(app.table)) == 1
+    place = tab.locator("#accept").bounding_box()
+    tab.keyboard.press("o")
+    press(tab, "r", "Detection: low, 0:05")
+    assert [row[3:] for row in rows(app.table)[1:]] == [("high", "rejected"), ("", "checked")]
+    assert tab.locator("#accept").bounding_box() == place
 
 
 def test_dragging_ends_adding_an_event_with_a_new_class_and_checking(app, visit):

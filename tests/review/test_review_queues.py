@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from helpers import contents
+from pretrained import write_spectrum
 from reports import MODEL
 from reviews import opened
 from sounds import Corpus, make_corpus, render
@@ -109,13 +110,14 @@ def test_another_detectors_table_gives_precision_but_no_threshold_for_the_model(
         assert "not the model's" in app.post("threshold", 400, label="mid", precision=0.9)["detail"]
 
 
-@pytest.mark.parametrize("by", ["log-mels"])
+@pytest.mark.parametrize("by", ["log-mels", "embeddings"])
 def test_one_example_finds_its_like(tmp_path, by):
     corpus = make_corpus(tmp_path, count=5, seconds=20, events=spaced_events)
     # Another rate, another level, and long enough to be searched in several chunks.
     late = [Event(290, 290.8, "mid")]
     corpus.add("long.flac", late, render(late, 300, 16000) / 30, 16000)
-    options = {}
+    encoder = f"onnx:{write_spectrum(tmp_path / 'spectrum.onnx')}"
+    options = {"encoder": encoder} if by == "embeddings" else {}
     example = next(event for event in corpus.table["r00.wav"] if event.label == "mid")
     total = sum(event.label == "mid" for events in corpus.table.values() for event in events)
     with opened(corpus.audio, tmp_path / "project", **options) as app:

@@ -26,6 +26,7 @@ def test_scarce_examples_and_events_in_a_longer_checked_stretch_are_not_held_out
     checked = [Verdict("long", 60 * i + 1, 60 * i + 2, "owl", "accepted") for i in range(20)]
     checked.append(Verdict("long", 0, 1200, "", "checked"))
     assert holdout.split(rare + checked, [])[1] == []
+    assert len(holdout.split(rare, [], ["rare"] * 5)[1]) == 1
 
 
 def test_the_loop(tmp_path):
@@ -67,7 +68,8 @@ def test_the_loop(tmp_path):
             r["accepted"]["old"] == r["accepted"]["all"] for r in rows if r["label"] == "mid"
         )
         manifest = json.loads((out / "cache" / "features" / "manifest.json").read_text())
-        assert "whistle" in manifest["classes"]
+        assert "whistle" in manifest["classes"] and state["held_out"]
+        assert [r["name"] for r in manifest["recordings"] if "test" in r["parts"]] == [names[4]]
 
         app.post("model", name="given-1")
         app.wait()

@@ -76,8 +76,9 @@ export function drawSpectrogram(view) {
   clipped(pen, [gutter, 0, width, height], () => {
     pen.drawImage(image, x(excerpt.start), 0, x(excerpt.end) - x(excerpt.start), height);
     if (!view.onedit || !mark) return;
-    box(pen, "#fff", x(mark.onset) - 6, height - 28, 6, 28); // Handles to drag.
-    box(pen, "#fff", x(mark.offset), height - 28, 6, 28);
+    // Handles to drag. At the ends of the excerpt they move inside, to stay in sight.
+    box(pen, "#fff", Math.max(x(mark.onset) - 6, x(excerpt.start)), height - 28, 6, 28);
+    box(pen, "#fff", Math.min(x(mark.offset), x(excerpt.end) - 6), height - 28, 6, 28);
   });
   for (const share of [0.05, 0.275, 0.5, 0.725, 0.95]) {
     const band = Math.floor(share * bandHz.length), hz = bandHz[band];

@@ -1,5 +1,9 @@
 // Unpacking an excerpt, and playing parts of it. Times are seconds in the recording.
-const bytes = (base64) => Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
+function bytes(base64) {
+  const text = atob(base64), values = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) values[i] = text.charCodeAt(i);
+  return values;
+}
 
 export async function inflate(base64) {
   const stream = new Blob([bytes(base64)]).stream().pipeThrough(new DecompressionStream("deflate"));
@@ -18,7 +22,7 @@ export const player = {
     const { sound } = excerpt, turn = this.turn;
     if (!sound) return;
     const context = (this.context ??= new AudioContext());
-    const buffer = await (sound.buffer ??= context.decodeAudioData(bytes(sound.mp3).buffer));
+    const buffer = await (sound.buffer ??= context.decodeAudioData(bytes(sound.file).buffer));
     if (turn !== this.turn) return;
     context.resume();
     const node = new AudioBufferSourceNode(context, { buffer, playbackRate: speed * sound.slowed });

@@ -9,7 +9,7 @@ import { bindKeys } from "keys";
 import { clamp, clock } from "numbers";
 import { inflate, player } from "player";
 
-const FEWEST_FRAMES = 12, USUAL_FRAMES = 400, LEAD_FRAMES = 6;
+const FEWEST_FRAMES = 12, USUAL_FRAMES = 400, LEAD_FRAMES = 6, LEAD_SECONDS = 0.1;
 const stage = byId("stage");
 
 export const view = {
@@ -87,7 +87,7 @@ export function play(start, end) {
 // Play the chosen mark, with a little on each side to make it recognisable, or all that is in sight.
 export function playChosen() {
   if (!view.excerpt) return;
-  const lead = LEAD_FRAMES * hop();
+  const lead = Math.max(LEAD_FRAMES * hop(), LEAD_SECONDS / (view.excerpt.sound?.slowed ?? 1));
   if (view.mark) play(view.mark.onset - lead, view.mark.offset + lead);
   else play(view.start, view.end);
 }
@@ -153,8 +153,9 @@ export function reveal() {
 
 const zoomIn = () => zoom(0.5), zoomOut = () => zoom(2), zoomAll = () => look(0, Infinity);
 bindKeys({
-  " "() {
-    toggle();
+  " "({ shiftKey }) {
+    if (shiftKey && view.excerpt) play(view.start, view.end);
+    else toggle();
     reveal();
   },
   arrowleft: () => pan(-0.2),

@@ -56,7 +56,7 @@ function whyNothing({ title, label, rows }, row) {
 function showList(at, chosen) {
   for (const button of byId("tabs").children) {
     const { title, count: total } = listAt(at, button.value);
-    button.textContent = `${title} ${whole(total)}`;
+    button.textContent = `${title} (${whole(total)})`;
     button.setAttribute("aria-pressed", button.value === chosen.list);
   }
   byId("filter").selectedIndex = LABELS.indexOf(chosen.label) + 1;

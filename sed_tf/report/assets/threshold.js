@@ -35,7 +35,7 @@ export function showThreshold(at) {
   const row = rowAt(at);
   byId("threshold-class").selectedIndex = LABELS.indexOf(row?.name) + 1;
   byId("threshold-body").hidden = !row?.curve;
-  byId("threshold-note").textContent = row ? row.caveat
+  byId("threshold-note").textContent = row ? row.caveat && `Do not rely on this: ${row.caveat}.`
     : "Choose a class to see what other thresholds would give.";
   if (!row?.curve) return;
   const { threshold, precision, recall, figures } = row.curve, index = indexAt(at, row);

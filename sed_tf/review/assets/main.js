@@ -13,6 +13,7 @@ import "verdicts";
 import { view } from "viewer";
 
 view.height = innerHeight < 700 || innerWidth < 600 ? 170 : 240;
+byId("stage").style.setProperty("--spectrogram", `${view.height}px`);
 showLegend({ detection: "", accepted: "", rejected: "", doubt: "", checked: "", labelled: "" });
 onState(() => {
   byId("title").textContent = `Review of ${state.audio}`;

@@ -4,7 +4,7 @@ import { count } from "numbers";
 import { get, post, telling } from "server";
 import { onState, refreshState, state } from "state";
 
-const KINDS = { given: "yours", round: "retrained", thresholds: "new thresholds" };
+const KINDS = { given: "the model that you gave", round: "retrained", thresholds: "a copy with new thresholds" };
 let turn = 0;
 
 const posting = (path, body) => telling(async () => {
@@ -37,7 +37,7 @@ const showComparison = telling(async () => {
 function showModels() {
   const { models, current } = state;
   byId("models").replaceChildren(...models.map(({ name, kind, folder }) => html("li", {},
-    html("span", {}, html("b", {}, name), ` ${KINDS[kind]}`, muted(folder)),
+    html("span", {}, html("b", {}, name), `, ${KINDS[kind]}`, muted(folder)),
     name === current ? html("span", { class: "in-use" }, "In use")
       : html("button", { onclick: posting("model", { name }) }, "Use"))));
   // A first model that was made here can be left for the table, or for no model.
@@ -52,7 +52,7 @@ function showModels() {
   showComparison();
 }
 
-function showJob({ job, scanned, verdicts, earlier_labels: earlier }) {
+function showJob({ job, scanned, verdicts, earlier_labels: earlier, held_out: heldOut }) {
   const running = job?.state === "running", failed = job?.state === "failed";
   byId("job").hidden = !running && !failed && scanned;
   byId("job").classList.toggle("failed", failed);
@@ -65,7 +65,8 @@ function showJob({ job, scanned, verdicts, earlier_labels: earlier }) {
   else byId("job-progress").removeAttribute("value");
   byId("retrain").disabled = running || !verdicts;
   byId("retrain-note").textContent = `On ${count(verdicts, "verdict")}, and ` +
-    (earlier ? `your labels of ${count(earlier, "recording")}.` : "no earlier labels: give them with --labels.");
+    (earlier ? `your labels of ${count(earlier, "recording")}.` : "no earlier labels: give them with --labels.") +
+    (heldOut ? ` The last round held out ${count(heldOut, "verdict")} for the comparison; the next uses them.` : "");
 }
 
 byId("retrain").onclick = posting("retrain");

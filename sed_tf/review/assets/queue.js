@@ -97,7 +97,7 @@ export async function showQueue(at) {
     return false;
   }
   remember({ queue: queueAt(at), ...(index >= 0 && toItem(wanted, index)) });
-  const shown = await showItem({ ...rows[index], ...wanted });
+  const shown = await showItem({ ...rows[index], ...wanted, queue: queueAt(at) });
   if (queueAt(at) !== "recordings") rows.slice(index + 1, index + 1 + PRELOADED).forEach(preload);
   return shown;
 }

@@ -3,6 +3,7 @@ import { byId } from "dom";
 import { KINDS } from "drawing";
 import { timeSpan } from "numbers";
 import { get } from "server";
+import { state } from "state";
 import { select, show, showMessage, unpack, view } from "viewer";
 
 const KEPT_EXCERPTS = 8, EVERY_CLASS = "All classes";
@@ -79,10 +80,16 @@ export function choose(mark, centre = false) {
   byId("edit").dispatchEvent(new Event("chosen"));
 }
 
+function score({ label, confidence, queue }) {
+  if (queue === "similar") return `, similarity ${confidence.toFixed(3)}`;
+  const threshold = state.classes.find(({ name }) => name === label)?.threshold ?? -Infinity;
+  const near = confidence < threshold ? `: a near miss, as the threshold is ${threshold}` : "";
+  return `, confidence ${confidence.toFixed(3)}${near}`;
+}
+
 view.describe = (mark) => {
   const name = mark.drawn ? "New stretch" : KINDS[mark.kind].name;
-  const confidence = mark.kind === "detection" && typeof mark.confidence === "number"
-    ? `, confidence ${mark.confidence.toFixed(3)}` : "";
+  const scored = mark.kind === "detection" && typeof mark.confidence === "number";
   const label = mark.label || (mark.drawn ? "no class yet" : "all classes");
-  return `${name}: ${label}, ${timeSpan(mark)}${confidence}.`;
+  return `${name}: ${label}, ${timeSpan(mark)}${scored ? score(mark) : ""}.`;
 };

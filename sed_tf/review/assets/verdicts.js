@@ -49,11 +49,13 @@ const stretchOf = ({ onset, offset, label }) => ({ onset, offset, label });
 function chosenMark() {
   if (!view.mark) throw new Error("choose a detection first, or drag across the spectrogram");
   if (view.mark.kind === "labelled") throw new Error("earlier labels are changed in their own files");
+  if (view.mark.kind === "checked") throw new Error("a fully checked stretch can only be deleted");
   return view.mark;
 }
 
 async function storeVerdict(verdict, label) {
   const mark = chosenMark(), { original } = mark, queue = queueAt(place());
+  const nothingElse = byId("nothing-else").checked && verdict !== "doubt";
   await store("verdicts", {
     recording: item.recording,
     ...stretchOf({ ...mark, label }),
@@ -61,7 +63,9 @@ async function storeVerdict(verdict, label) {
     detection: original?.kind === "detection" ? stretchOf(original) : null,
     queue: mark.asked && queue !== "recordings" ? queue : null,
     replaces: original?.row ? [original.row] : [],
-  }, `${KINDS[verdict].name}: ${label || "all classes"}, ${timeSpan(mark)}.`);
+    nothing_else: nothingElse,
+  }, `${KINDS[verdict].name}: ${label || "all classes"}, ${timeSpan(mark)}` +
+    (nothingElse ? ", and no other class there." : "."));
 }
 
 async function judge(verdict, newLabel) {
@@ -80,7 +84,8 @@ async function changeClass() {
 // The drawn stretch, or else all that is in sight, holds no sound but those that are accepted.
 async function markChecked(everyClass) {
   if (!item) return;
-  const label = everyClass ? "" : view.mark?.label || chosenClass(place()) || (await askClass());
+  const shown = view.mark?.kind === "checked" ? item.label : view.mark?.label;
+  const label = everyClass ? "" : shown || chosenClass(place()) || (await askClass());
   if (label === null) return;
   const { onset, offset } = view.mark?.drawn ? view.mark : { onset: view.start, offset: view.end };
   const wrong = view.excerpt.lanes.flatMap((lane) => lane.marks).filter((mark) =>
@@ -148,7 +153,12 @@ for (const [id, [key, work]] of Object.entries(ACTIONS)) {
   byId(id).onclick = action(work);
   if (key) keys[key] = action(work);
 }
-bindKeys({ ...keys, backspace: keys.delete });
+bindKeys({ ...keys, backspace: keys.delete, o: () => byId("nothing-else").click() });
+byId("nothing-else").checked = sessionStorage.getItem("nothing-else") === "true";
+byId("nothing-else").onchange = ({ target }) => {
+  sessionStorage.setItem("nothing-else", target.checked);
+  target.blur(); // Space must play.
+};
 
 view.onedit = edit;
 view.onchoose = (mark) => {
@@ -158,6 +168,7 @@ view.onchoose = (mark) => {
 byId("onset").onchange = byId("offset").onchange = typeTimes;
 byId("edit").addEventListener("chosen", () => {
   for (const end of ["onset", "offset"]) byId(end).value = view.mark ? +view.mark[end].toFixed(4) : "";
+  byId("check-what").textContent = view.mark?.drawn ? "the drawn stretch" : "all that is in sight";
   byId("delete").hidden = !view.mark?.original?.row;
 });
 keepUndoSteps();

@@ -1,4 +1,4 @@
-"""Excerpts of recordings as small MP3s that people can hear."""
+"""Excerpts of recordings as sound files that people can hear."""
 
 import base64
 import io
@@ -15,6 +15,7 @@ from sed_tf import audio
 from sed_tf.audio.frontend import FrontEnd
 
 _MP3_RATES = (16000, 22050, 32000, 44100, 48000)
+_MP3 = {"format": "MP3", "compression_level": 0.6, "bitrate_mode": "VARIABLE"}
 
 
 def read_span(path: Path, info: audio.AudioInfo, start: float, end: float) -> NDArray[np.float32]:
@@ -24,10 +25,13 @@ def read_span(path: Path, info: audio.AudioInfo, start: float, end: float) -> ND
     return np.pad(samples, (0, wanted - len(samples)))
 
 
-def playable(samples: NDArray[np.float32], rate: int, front_end: FrontEnd) -> dict[str, Any]:
+def playable(
+    samples: NDArray[np.float32], rate: int, front_end: FrontEnd, small: bool = True
+) -> dict[str, Any]:
     """The front end's band of some samples, brought to a usual level and into human hearing.
 
-    Returns the `mp3` in base64, how many times it was `slowed`, and its `gain_db`.
+    Returns the `file` in base64, how many times it was `slowed`, and its `gain_db`. A `small` file
+    is an MP3. Any other is a WAV, which takes far less time to write.
     """
     top, slowed = min(front_end.max_hz, rate / 2), 1.0
     if top > 24000 or front_end.min_hz >= 12000:
@@ -42,11 +46,9 @@ def playable(samples: NDArray[np.float32], rate: int, front_end: FrontEnd) -> di
     gain = 0.3 / level if level > 1e-12 else 1.0
     file = io.BytesIO()
     limited = 0.9 * np.tanh(samples * gain)
-    soundfile.write(
-        file, limited, out_rate, format="MP3", compression_level=0.6, bitrate_mode="VARIABLE"
-    )
+    soundfile.write(file, limited, out_rate, **(_MP3 if small else {"format": "WAV"}))
     return {
-        "mp3": base64.b64encode(file.getvalue()).decode(),
+        "file": base64.b64encode(file.getvalue()).decode(),
         "slowed": slowed,
         "gain_db": round(20 * math.log10(gain)),
     }
