@@ -116,12 +116,17 @@ class Retrainer:
             drawn = not given and (name in inputs.labelled or row.group in labelled_groups)
             if not row.split and not drawn and name in inputs.archive:
                 splits[name] = row._replace(split="train")
-        if not any(map(any, splits.values())):
+        columns = [
+            key for key in Assignment._fields if any(getattr(r, key) for r in splits.values())
+        ]
+        if not columns:
             return []
         with storage.replacing(path) as file:
             writer = csv.writer(file, delimiter="\t", lineterminator="\n")
-            writer.writerow(["filename", *Assignment._fields])
-            writer.writerows([name, *row] for name, row in splits.items())
+            writer.writerow(["filename", *columns])
+            writer.writerows(
+                [name, *(getattr(row, key) for key in columns)] for name, row in splits.items()
+            )
         return [f"--splits={path}"]
 
 
