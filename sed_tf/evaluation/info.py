@@ -9,6 +9,7 @@ from typing import Any
 from sed_tf import storage
 from sed_tf.datasets.features import MANIFEST, Features
 from sed_tf.datasets.recordings import SPLITS, segments_of
+from sed_tf.encoders.stored import encoders_of
 from sed_tf.errors import StorageError
 from sed_tf.evaluation.summary import count_examples
 from sed_tf.models.model import DESCRIPTION, Model
@@ -66,6 +67,7 @@ def _model_info(model: Model) -> Info:
         "heard_recordings": len(heard),
         "heard_minutes": sum(map(seconds, heard)) / 60,
         "front_end": model.front_end.describe(),
+        "encoders": [encoder.describe() for encoder in model.encoders],
         "trained_frames": summary["frames"],
         "training_minutes": summary["minutes"],
         "val_f1": summary["val_f1"],
@@ -84,6 +86,7 @@ def _features_info(features: Features) -> Info:
         "audio": features.audio_folder,
         "preset": features.front_end.preset,
         "front_end": features.front_end.describe(),
+        "encoders": [encoder.describe() for encoder in encoders_of(features)],
         "recordings": len(features.recordings),
         "minutes": sum(recording.duration for recording in features.recordings) / 60,
     }
