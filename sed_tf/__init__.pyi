@@ -8,6 +8,7 @@ from .errors import SedError as SedError
 from .errors import SettingError as SettingError
 from .errors import StorageError as StorageError
 from .errors import TrainingError as TrainingError
+from .errors import WorkerError as WorkerError
 from .evaluation.comparison import compare as compare
 from .evaluation.info import info as info
 from .evaluation.scoring import evaluate as evaluate

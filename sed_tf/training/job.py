@@ -33,8 +33,7 @@ class Job:
         parent = Model.load(init_from) if init_from else None
         custom = Custom.take_from(settings)
         if preset is None:
-            inherits = parent and parent.recipe.name in presets.PRESETS
-            preset = parent.recipe.name if parent and inherits else "default"
+            preset = _inherited_recipe(parent) if parent else "default"
         base = preset if isinstance(preset, Recipe) else presets.preset(preset)
         recipe = dataclasses.replace(base, custom=custom.names)
         if parent:
@@ -74,3 +73,10 @@ class Job:
                 f"needs {needed} ones; extract with --preset={needed}, "
                 f"or train with --preset={held}"
             )
+
+
+def _inherited_recipe(parent: Model) -> Recipe:
+    """The parent's preset, with the windows that its network learned on."""
+    base = presets.PRESETS.get(parent.recipe.name, Recipe())
+    own = parent.recipe
+    return dataclasses.replace(base, network=own.network, windows=own.windows, custom=own.custom)

@@ -55,6 +55,13 @@ def test_fine_tuning_takes_the_parents_preset_unless_told():
     assert (recipe.training.optimizer, recipe.network) == ("rmsprop", parent.recipe.network)
 
 
+def test_fine_tuning_keeps_the_parents_windows():
+    parent = Model.load(STORED / "model-1")
+    parent = dataclasses.replace(parent, recipe=parent.recipe.replace(window_frames=512))
+    assert Job.create(init_from=parent).recipe.windows.window_frames == 512
+    assert Job.create(init_from=parent, window_frames=256).recipe.windows.window_frames == 256
+
+
 def test_every_setting_says_what_its_absence_from_a_stored_model_means():
     declared = {group: {f.name for f in dataclasses.fields(kind)} for group, kind in GROUPS.items()}
     assert {group: set(old) for group, old in migrations.SETTINGS_IF_MISSING.items()} == declared
