@@ -17,7 +17,7 @@ from starlette.requests import ClientDisconnect
 from sed_tf.errors import SedError
 from sed_tf.models.decoding import Overrides
 from sed_tf.parallel.workers import cores
-from sed_tf.server import schemas, streams, uploads
+from sed_tf.server import notices, schemas, streams, uploads
 from sed_tf.server.access import Access
 from sed_tf.server.metrics import Metrics
 from sed_tf.server.middleware import Lingering, Measured
@@ -70,6 +70,7 @@ def _describe(served: ServedModel, limits: Limits) -> schemas.ModelInfo:
 
 def create_app(folder: str | Path, options: ServeOptions, overrides: Overrides) -> FastAPI:
     """Load the model in a folder, and return the ASGI app that serves it."""
+    notices.divert()
     token, metrics, workers = options.token(), Metrics(), options.workers or cores()
     threads = max(cores() // workers, 1)
     model = ServedModel(folder, overrides, options.allow_low_rate, threads, metrics)
@@ -114,6 +115,7 @@ def create_app(folder: str | Path, options: ServeOptions, overrides: Overrides) 
         await live.answer(socket)
 
     @app.get("/health")
+    @app.head("/health", include_in_schema=False)
     async def health() -> schemas.Health:
         """Answers once a model is in service, however busy the workers are. Needs no token."""
         return schemas.Health()

@@ -1,31 +1,40 @@
-"""Passing the engine's warnings about a recording on to the client that sent it."""
+"""What the engine says of a recording goes to the client that sent it, and not into the log."""
 
 import contextlib
+import contextvars
 import logging
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+
+_warnings = contextvars.ContextVar[list[str] | None]("warnings", default=None)
 
 
-class _ThreadWarnings(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__(logging.WARNING)
-        self.receivers: dict[int | None, Callable[[str], object]] = {}
-
+class _Collector(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        if receiver := self.receivers.get(record.thread):
-            receiver(record.getMessage().removeprefix("warning: "))
+        if (warnings := _warnings.get()) is not None:
+            warnings.append(record.getMessage().removeprefix("warning: "))
 
 
-_HANDLER = _ThreadWarnings()
+_COLLECTOR = _Collector(logging.WARNING)
+
+
+def _is_for_the_log(_: logging.LogRecord) -> bool:
+    return _warnings.get() is None
+
+
+def divert() -> None:
+    """Set logging up for `collected`. Calling this again changes nothing."""
+    logger = logging.getLogger("sed_tf")
+    for handler in set(logger.handlers) - {_COLLECTOR}:
+        handler.addFilter(_is_for_the_log)
+    logger.addHandler(_COLLECTOR)
 
 
 @contextlib.contextmanager
 def collected() -> Iterator[list[str]]:
     """A list that receives the warnings which this thread logs during the block."""
-    logging.getLogger("sed_tf").addHandler(_HANDLER)  # A logger holds a handler only once.
     warnings: list[str] = []
-    _HANDLER.receivers[threading.get_ident()] = warnings.append
+    token = _warnings.set(warnings)
     try:
         yield warnings
     finally:
-        del _HANDLER.receivers[threading.get_ident()]
+        _warnings.reset(token)

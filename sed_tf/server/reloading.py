@@ -13,6 +13,7 @@ import numpy as np
 from sed_tf import storage
 from sed_tf.errors import StorageError
 from sed_tf.inference.detector import Detector
+from sed_tf.inference.suitability import BandCheck
 from sed_tf.models.decoding import Overrides
 from sed_tf.models.model import DESCRIPTION, Model
 from sed_tf.server.metrics import Metrics
@@ -27,11 +28,13 @@ class Version:
 
     id: str
     detector: Detector
+    allow_low_rate: bool
 
-    def with_rules(self, overrides: Overrides) -> Detector:
-        """The detector with one request's changes to its rules. It shares the network."""
+    def for_request(self, overrides: Overrides) -> Detector:
+        """A detector that shares the networks, with its own rules and once-only warnings."""
         detector = copy.copy(self.detector)
         detector.rules = overrides.apply(detector.rules, detector.classes, detector.hop_seconds)
+        detector.band_check = BandCheck(detector.model, detector.conditioning, self.allow_low_rate)
         return detector
 
 
@@ -67,7 +70,7 @@ class ServedModel:
         # No request then waits for a network to load, or reads the folder.
         rate = model.front_end.sample_rate
         detector.detect(np.zeros(rate, np.float32), rate)
-        version = Version(self._stored_id(), detector)
+        version = Version(self._stored_id(), detector, self._allow_low_rate)
         if Model.load(self._folder) != model:
             raise StorageError(f"{self._folder}: changed while it was loading; try again")
         self.current = version

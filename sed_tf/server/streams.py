@@ -3,13 +3,13 @@
 import contextlib
 import io
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import anyio
 from fastapi import HTTPException, WebSocket, WebSocketDisconnect, status
 
 from sed_tf.audio.pcm import Chunk, Pcm, read_chunks
-from sed_tf.errors import AudioError, SedError
+from sed_tf.errors import SedError
 from sed_tf.inference.live import Line, Listener, ListenOptions
 from sed_tf.models.decoding import Overrides
 from sed_tf.server import notices
@@ -45,20 +45,26 @@ class _Messages(io.RawIOBase):
         with anyio.move_on_after(self._idle_seconds) as wait:
             message = await self._socket.receive()
         if wait.cancelled_caught:
-            self.fault = f"sent nothing for {self._idle_seconds:g} s; connect again"
+            self.fault = f"{_NAME} sent nothing for {self._idle_seconds:g} s; connect again"
         elif message["type"] == "websocket.disconnect":
             self.connected = False
         elif message.get("bytes") is not None:
             return bytes(message["bytes"])
         elif message["text"].strip() != "end":
-            self.fault = "sent text; send audio as binary messages, and then the text end"
+            self.fault = "send audio as binary messages; the only text to send is: end"
         self._ended = True
         return b""
 
     def send(self, line: Line) -> None:
         """Send a line as JSON, unless the client has gone."""
         if self.connected:
-            anyio.from_thread.run(self._socket.send_json, line)
+            anyio.from_thread.run(self._send, line)
+
+    async def _send(self, line: Line) -> None:
+        with anyio.move_on_after(self._idle_seconds) as wait:
+            await self._socket.send_json(line)
+        if wait.cancelled_caught:  # The client reads nothing, and must not keep its place for ever.
+            self.connected, self._ended = False, True
 
 
 class Streams:
@@ -88,30 +94,29 @@ class Streams:
 
     def _listen(self, socket: WebSocket, messages: _Messages, version: Version) -> int:
         """Send the stream's lines, and return the code to close it with."""
-        try:
-            given = socket.query_params
-            detector = version.with_rules(QUERY.read(given, Overrides))
-            listener = Listener(detector, QUERY.read(given, ListenOptions), _NAME)
-            chunks = read_chunks(messages, QUERY.read(given, Pcm), _NAME)
-            for line in listener.lines(self._arrivals(chunks, messages)):
-                if line["type"] == "end":
-                    self._metrics.events.labels(line["event_label"]).inc()
-                messages.send(line)
-            if messages.fault:
-                raise AudioError(messages.fault)
-        except SedError as error:
-            detail = f"{_NAME} {messages.fault}" if messages.fault else QUERY.message(error)
-            messages.send({"type": "error", "detail": detail})
-            return status.WS_1008_POLICY_VIOLATION
-        return status.WS_1000_NORMAL_CLOSURE
 
-    def _arrivals(
-        self, chunks: Iterable[Chunk], messages: _Messages
-    ) -> Iterator[tuple[Chunk, float]]:
-        """Each chunk with its time of arrival. The warnings that it causes are sent on."""
-        for chunk in chunks:
-            self._metrics.audio.inc(len(chunk.samples) / chunk.sample_rate)
-            with notices.collected() as warnings:
+        def send_warnings() -> None:
+            while warnings:
+                messages.send({"type": "warning", "detail": warnings.pop(0)})
+
+        def arrivals(pcm: Pcm) -> Iterator[tuple[Chunk, float]]:
+            for chunk in read_chunks(messages, pcm, _NAME):
+                self._metrics.audio.inc(len(chunk.samples) / chunk.sample_rate)
                 yield chunk, time.time()
-            for warning in warnings:
-                messages.send({"type": "warning", "detail": warning})
+                send_warnings()
+
+        given, problem = socket.query_params, None
+        with notices.collected() as warnings:
+            try:
+                detector = version.for_request(QUERY.read(given, Overrides))
+                listener = Listener(detector, QUERY.read(given, ListenOptions), _NAME)
+                for line in listener.lines(arrivals(QUERY.read(given, Pcm))):
+                    if line["type"] == "end":
+                        self._metrics.events.labels(line["event_label"]).inc()
+                    messages.send(line)
+            except SedError as error:
+                problem = QUERY.message(error)
+            send_warnings()
+        if problem := messages.fault or problem:
+            messages.send({"type": "error", "detail": problem})
+        return status.WS_1008_POLICY_VIOLATION if problem else status.WS_1000_NORMAL_CLOSURE

@@ -39,7 +39,7 @@ class Uploads:
         """The events in a request's body. Raises HTTPException or SedError to refuse it."""
         channels = QUERY.read(request.query_params, audio.ChannelOptions)
         version = self._model.current
-        detector = version.with_rules(QUERY.read(request.query_params, Overrides))
+        detector = version.for_request(QUERY.read(request.query_params, Overrides))
         if request.headers.get("content-type", "").lower().startswith("multipart/"):
             raise HTTPException(
                 415, "the body is a form; send the file itself, as curl --data-binary @FILE does"

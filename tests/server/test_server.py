@@ -151,6 +151,14 @@ def test_a_form_is_refused_with_the_remedy(server):
 def test_a_client_is_told_that_its_file_was_cut_short(server):
     answer = server.detect(WAV[: len(WAV) // 2]).json()
     assert answer["events"] and "using the 4.0 s that it holds" in answer["warnings"][0]
+    assert "that it holds" not in server.log.read_text()
+
+
+def test_a_stream_is_told_that_its_input_is_dead(server):
+    with server.socket("sample_rate=8000&dead_seconds=1") as stream:
+        stream.send(bytes(32_000))
+        line = json.loads(stream.recv(60))
+    assert line["type"] == "warning" and "digital silence for 1 s" in line["detail"]
 
 
 def test_a_playlist_opens_no_file_or_address(server, tmp_path):
