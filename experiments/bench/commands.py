@@ -21,7 +21,7 @@ def on_audio(bench: Bench) -> Iterator[Row]:
     minutes, model = bench.scaled(120, 5), bench.inputs.model
     corpus, out = bench.inputs.corpus(minutes, 60), f"--out={bench.scratch}/out"
     labelled = f"--audio={corpus}/audio", f"--labels={corpus}/labels.tsv"
-    clips = f"--clips={bench.inputs.root}/clips"
+    clips = f"--clips={bench.inputs.clips}"
     for command in (
         ("evaluate", f"--model={model}", *labelled),
         ("compare", model, model, *labelled),

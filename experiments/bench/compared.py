@@ -53,7 +53,7 @@ def forms(bench: Bench) -> Iterator[Row]:
         f"{2 * hours:.2g} h of FLAC": corpus(2 * hour, 300, "flac"),
         f"{hours:.2g} h of MP3": corpus(hour, 300, "mp3"),
         f"{2 * hours:.2g} h of 48 kHz 24-bit stereo": corpus(2 * hour, 300, rate=48000, channels=2),
-        f"{short:,} files of 1 s": corpus(short, 1),
+        f"{short:,} files of 1 s": bench.inputs.short(short, 1),
         f"one file of {2 * hours:.2g} h": corpus(1, 600 * hour),
     }
     for title, folder in corpora.items():

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import math
 import shutil
 from pathlib import Path
 
@@ -35,10 +36,19 @@ class Inputs:
     def source(self) -> Path:
         """A corpus of twenty minutes of overlapping sounds."""
         if not (self.root / "source/splits.tsv").exists():
-            write_demo_sounds(self.root / "clips", DemoSettings())
-            settings = MixSettings(minutes=20, noise_db=-42, min_gap_seconds=0.2, sample_rate=RATE)
-            mix(self.root / "clips", self.root / "source", settings)
+            self._mix(self.root / "source", 20, RATE)
         return self.root / "source"
+
+    @functools.cached_property
+    def clips(self) -> Path:
+        """Isolated sounds, a folder for each class."""
+        if not (self.root / "clips").exists():
+            write_demo_sounds(self.root / "clips", DemoSettings())
+        return self.root / "clips"
+
+    def _mix(self, out: Path, minutes: int, rate: int) -> None:
+        settings = MixSettings(minutes=minutes, noise_db=-42, min_gap_seconds=0.2, sample_rate=rate)
+        mix(self.clips, out, settings)
 
     @functools.cached_property
     def model(self) -> Path:
@@ -54,7 +64,7 @@ class Inputs:
     def corpus(
         self, files: int, seconds: float, suffix: str = "wav", rate: int = RATE, channels: int = 1
     ) -> Path:
-        """A corpus of random stretches of the source, each up to a minute long."""
+        """A corpus of the source's minutes in random order, at random levels."""
         folder = self.root / f"{files}x{seconds:g}s-{rate}-{channels}-{suffix}"
         if (folder / "labels.tsv").exists():
             return folder
@@ -72,12 +82,31 @@ class Inputs:
                 for start in np.arange(0, seconds, SOURCE_SECONDS).tolist():
                     wave, own = minutes[random.integers(len(minutes))]
                     length = min(seconds - start, SOURCE_SECONDS)
-                    offset = random.uniform(0, SOURCE_SECONDS - length)
-                    part = wave[int(offset * rate) :][: round(length * rate)]
+                    part = wave[: round(length * rate)]
                     part = (part * (random.uniform(0.5, 0.9) * np.iinfo(dtype).max)).astype(dtype)
                     file.write(np.broadcast_to(part[:, None], (len(part), channels)))
-                    inside = within(own, offset, offset + length)
+                    inside = within(own, 0, length)
                     events += [Event(a + start, b + start, label) for a, b, label, _ in inside]
+        _write(folder / "labels.tsv", table)
+        return folder
+
+    def short(self, files: int, seconds: float, rate: int = RATE) -> Path:
+        """A corpus of brief WAV files, cut from new mixtures so that none repeats another."""
+        folder = self.root / f"{files}x{seconds:g}s-{rate}-distinct"
+        if (folder / "labels.tsv").exists():
+            return folder
+        (folder / "audio").mkdir(parents=True, exist_ok=True)
+        mixtures, table = folder / "mixtures", dict[str, list[Event]]()
+        self._mix(mixtures, max(math.ceil(files * seconds / SOURCE_SECONDS), 5), rate)
+        for name, events in read_labels(mixtures / "labels.tsv").events.items():
+            wave, _ = soundfile.read(mixtures / "audio" / name, dtype="int16")
+            pieces = wave.reshape(-1, round(seconds * rate))[: files - len(table)]
+            for index, piece in enumerate(pieces):
+                path = folder / f"audio/{len(table):06d}.wav"
+                with path.open("wb") as file:  # Given a name, soundfile waits for the disk.
+                    soundfile.write(file, piece, rate)
+                table[path.name] = within(events, index * seconds, (index + 1) * seconds)
+        shutil.rmtree(mixtures)
         _write(folder / "labels.tsv", table)
         return folder
 

@@ -19,7 +19,7 @@ def memory(bench: Bench) -> Iterator[Row]:
 def scale(bench: Bench) -> Iterator[Row]:
     """Many recordings."""
     for files in (bench.scaled(10_000, 20), bench.scaled(100_000, 200)):
-        corpus, out = bench.inputs.corpus(files, 0.1, rate=16000), bench.scratch / "f"
+        corpus, out = bench.inputs.short(files, 0.1, 16000), bench.scratch / "f"
         given = f"--audio={corpus}/audio", f"--labels={corpus}/labels.tsv", f"--out={out}"
         yield bench.timed("sed_tf", "features", *given).row(f"`features`, {files:,} files of 0.1 s")
 
