@@ -5,7 +5,7 @@ from sed_tf.storage.files import replacing, stored, write_json
 from sed_tf.storage.folders import LOCK, claim, claim_local, locked, own
 from sed_tf.storage.journals import Journal, journal
 from sed_tf.storage.paths import as_path, files_under, is_remote, local_path, names_in
-from sed_tf.storage.remote import fetched, open_binary, readers
+from sed_tf.storage.remote import fetched, mirrored, open_binary, readers
 
 __all__ = [
     "Journal",
@@ -21,6 +21,7 @@ __all__ = [
     "journal",
     "local_path",
     "locked",
+    "mirrored",
     "names_in",
     "open_binary",
     "own",

@@ -8,9 +8,7 @@ from pathlib import Path
 import filelock
 
 from sed_tf.errors import SedError, StorageError
-from sed_tf.storage.digests import digest, file_digest, stamp  # noqa: F401
-from sed_tf.storage.files import PARTIAL, replacing, stored, write_json  # noqa: F401
-from sed_tf.storage.journals import Journal, journal  # noqa: F401
+from sed_tf.storage.files import PARTIAL
 from sed_tf.storage.paths import is_remote, names_in
 from sed_tf.storage.remote import upload
 

@@ -7,15 +7,17 @@ import os
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any, cast
 
 from sed_tf.errors import StorageError
+from sed_tf.storage.digests import file_digest
 from sed_tf.storage.paths import files_under, is_remote
 
 
 def readers(folder: Path) -> int:
-    """How many threads should read headers: many hide a store's delay, but only slow a disk."""
+    """How many threads should read small files: many hide a store's delay, but only slow a disk."""
     return 16 if is_remote(folder) else 1
 
 
@@ -90,11 +92,33 @@ def fetched(path: Path, leave: Collection[str] = ()) -> Iterator[Path]:
             _copy(path, copy)
         else:
             copy.mkdir()
-            for name, source in files_under(path).items():
+            files = files_under(path)
+            for name in files:
                 (copy / name).parent.mkdir(parents=True, exist_ok=True)
-                if source.suffix.lower() not in leave:
-                    _copy(source, copy / name)
+            wanted = (name for name, source in files.items() if source.suffix.lower() not in leave)
+            with ThreadPoolExecutor(readers(path)) as pool:
+                list(pool.map(lambda name: _copy(files[name], copy / name), wanted))
         yield copy
+
+
+@contextlib.contextmanager
+def mirrored(folder: Path, last: str) -> Iterator[Path]:
+    """Like `fetched` for a folder, but what the block changes is copied back if it succeeds.
+
+    The file named `last` goes back after the others, as it is what marks them as whole.
+    """
+    with fetched(folder) as copy:
+        if not is_remote(folder):
+            yield copy
+            return
+        before = {name: file_digest(path) for name, path in files_under(copy).items()}
+        yield copy
+        after = files_under(copy)
+        for name in sorted(after, key=lambda name: name == last):
+            if file_digest(after[name]) != before.get(name):
+                _copy(after[name], folder / name)
+        for name in before.keys() - after.keys():
+            (folder / name).unlink(missing_ok=True)
 
 
 def upload(local: Path, out: Path) -> None:

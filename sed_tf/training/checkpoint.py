@@ -33,7 +33,7 @@ class Checkpoint:
         if not self._path.exists():
             return None
         try:
-            with np.load(self._path) as stored:
+            with self._path.open("rb") as file, np.load(file) as stored:
                 if stored["run"] != self.run:
                     log.info("The features or settings have changed, so training starts afresh.")
                     return None

@@ -68,7 +68,7 @@ def publish(staged: Model, out: Path) -> Model:
         (out / "previous").mkdir()
         for name in _files(present):
             shutil.copyfile(out / name, out / "previous" / name)
-        log.info("The model that was here is now in %s.", out / "previous")
+        log.info("The model that was here is now in the subfolder previous.")
     for name in _files(staged):
         (staged.folder / name).replace(out / name)
     for name in unused:

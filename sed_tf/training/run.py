@@ -1,6 +1,7 @@
 """From features to finished models: draft, fit, calibrate, publish."""
 
 import contextlib
+import dataclasses
 import logging
 import time
 from collections.abc import Callable, Sequence
@@ -11,7 +12,7 @@ from sed_tf import storage
 from sed_tf.datasets.features import Features
 from sed_tf.errors import SettingError, StorageError, TrainingError
 from sed_tf.evaluation.validation import Validation
-from sed_tf.models.model import Model
+from sed_tf.models.model import DESCRIPTION, Model
 from sed_tf.models.recipe import Recipe
 from sed_tf.networks import backend
 from sed_tf.training import publishing
@@ -85,32 +86,37 @@ def train(
 def train_many(features: Features, outs: Sequence[Path], job: Job) -> list[Model]:
     """Train a model from its own random start into each folder, side by side."""
     started = time.monotonic()
-    _check_folders(features, outs, job)
+    _check_folders(outs, job)
     job.check_features(features)
     run = storage.digest(job.identity, features.identity("train", "val"), len(outs))
-    with contextlib.ExitStack() as stack:
+    with contextlib.ExitStack() as claims, contextlib.ExitStack() as copies:
         for out in outs:
-            stack.enter_context(storage.claim(out, "model"))
-        if models := _already_trained(outs, run):
-            return [update_encoders(model, features, job.parent) for model in models]
-        draft = draft_model(features, job)
-        validation = Validation(features, features.classes, job.recipe.windows)
+            claims.enter_context(storage.claim(out, "model"))
+        # tf.data and TensorBoard need local files. Only the checkpoint goes straight to a store.
+        folders = [copies.enter_context(storage.mirrored(out, DESCRIPTION)) for out in outs]
+        copy = copies.enter_context(storage.fetched(features.folder))
+        source, features = features, dataclasses.replace(features, folder=copy)
         checkpoint = Checkpoint(outs[0], run)
-        backend.start()
-        from sed_tf.training.fit import fit
+        if models := _already_trained(folders, run):
+            for model in models:
+                update_encoders(model, features, job.parent)
+        else:
+            draft = draft_model(features, job)
+            validation = Validation(features, features.classes, job.recipe.windows)
+            backend.start()
+            from sed_tf.training.fit import fit
 
-        results = fit(features, draft, job, validation, checkpoint, outs, started)
-        for out, result in zip(outs, results, strict=True):
-            staged = publishing.stage(draft, features, result, out, run)
-            staged = add_encoders(calibrate(staged, features, validation), features, job.parent)
-            models.append(publishing.publish(staged, out))
-        checkpoint.delete()
-        return models
+            results = fit(features, draft, job, validation, checkpoint, folders, started)
+            for folder, result in zip(folders, results, strict=True):
+                staged = publishing.stage(draft, source, result, folder, run)
+                staged = add_encoders(calibrate(staged, features, validation), features, job.parent)
+                publishing.publish(staged, folder)
+            copies.close()  # The checkpoint stays until the models have been uploaded.
+            checkpoint.delete()
+    return [Model.load(out) for out in outs]
 
 
-def _check_folders(features: Features, outs: Sequence[Path], job: Job) -> None:
-    if any(map(storage.is_remote, (features.folder, *outs))):
-        raise SettingError("training needs local folders; copy the features here")
+def _check_folders(outs: Sequence[Path], job: Job) -> None:
     for out in outs:
         if job.parent and str(job.parent.folder.resolve()) == str(out.resolve()):
             raise SettingError(f"out={out} is the model that training starts from; give another")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from encoded import by_soundfile, chirps
 from helpers import ROOT, contents
-from sounds import make_corpus
+from sounds import SMALL, make_corpus
 
 import sed_tf
 from data_prep import extract_features
@@ -91,6 +91,41 @@ def test_detections_equal_the_local_ones_and_resume(store, bucket, tmp_path, cap
             sed_tf.detect_files(f"{bucket}/model", f"{bucket}/audio", f"{bucket}/a/e.tsv", options)
             assert store.cat(f"{bucket}/a/e.tsv") == (tmp_path / "e.tsv").read_bytes()
     assert "2 recordings are already done" in caplog.text
+
+
+def test_training_carries_on_from_a_remote_checkpoint(store, bucket, tmp_path, monkeypatch, caplog):
+    corpus, features, out = make_corpus(tmp_path, 10), f"{bucket}/features", f"{bucket}/model"
+    extract_features(corpus.audio, features, corpus.labels)
+
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("sed_tf.training.publishing.stage", stop)
+        sed_tf.train(features, out, max_frames=60_000, **SMALL)
+    assert store.exists(f"{out}/checkpoint.npz") and not store.exists(f"{out}/model.json")
+    with caplog.at_level("INFO"):
+        model = sed_tf.train(features, out, max_frames=60_000, **SMALL)
+    assert "Carrying on" in caplog.text and not store.exists(f"{out}/checkpoint.npz")
+    assert (str(model.folder), model.summary["features"]) == (out, features)
+    assert sed_tf.evaluate(out, features)["f1_micro"] > 0.5
+
+
+def test_an_export_is_the_next_version_in_the_store(store, bucket, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for earlier in (".sed-tf-saved_model", "1/saved_model.pb"):
+        put(store, f"{bucket}/export/{earlier}")
+    assert str(sed_tf.export(MODEL, f"{bucket}/export")) == f"{bucket}/export/2"
+    assert store.size(f"{bucket}/export/2/saved_model.pb") > 1000
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_report_goes_to_the_store(store, bucket, tmp_path):
+    put_corpus(store, bucket, make_corpus(tmp_path, 2, seconds=5))
+    labelled = {"audio": f"{bucket}/audio", "labels": f"{bucket}/labels"}
+    page = sed_tf.write_report(MODEL, f"{bucket}/report", **labelled)
+    assert str(page) == f"{bucket}/report/index.html" and b"r01.wav" in store.cat(str(page))
+    assert len(store.find(f"{bucket}/report")) > 3
 
 
 @pytest.mark.parametrize("form", ["WAV", "FLAC", "MP3"])
