@@ -159,7 +159,7 @@ def write_recording(
     events: Iterable[Event],
     format: str,
     max_hz: float,
-    bands: Bands = {},
+    bands: Mapping[str, Sequence[float]] = {},
     channel: int = 1,
     clock: ClockText | None = None,
 ) -> None:
