@@ -6,12 +6,10 @@ import itertools
 import logging
 import os
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path, PurePath
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 
 from sed_tf import audio, storage
-from sed_tf.audio.frontend import Floats
-from sed_tf.audio.metadata import read_metadata
 from sed_tf.clock.starts import ClockOptions
 from sed_tf.errors import SettingError
 from sed_tf.events import Event
@@ -19,10 +17,11 @@ from sed_tf.inference import outputs
 from sed_tf.inference.clock_times import ClockTimes
 from sed_tf.inference.detector import ENGINES, Detector, gpu_present
 from sed_tf.inference.inputs import Input, distinct_names, find_inputs
+from sed_tf.inference.job import Job, file_stamp
 from sed_tf.inference.ledger import Result
 from sed_tf.labels.formats import writers
 from sed_tf.models.decoding import Overrides
-from sed_tf.models.model import DESCRIPTION, Model
+from sed_tf.models.model import Model
 from sed_tf.parallel import workers
 from sed_tf.settings import Settings, as_text, setting
 
@@ -54,93 +53,6 @@ class DetectOptions(Settings):
     )
     classes: tuple[str, ...] = setting((), "Keep only these classes.")
     clock_times: bool = setting(False, "Add each event's date and time of day.")
-
-
-class _Sound(audio.SampleHash):
-    """Also keeps the hash at each of some lengths, to tell a file that grew from a new one."""
-
-    def __init__(self, lengths: Collection[int]) -> None:
-        super().__init__()
-        self._lengths, self.beginnings = sorted(lengths), list[str]()
-        self.flat = True  # No block has held two different samples.
-
-    def add(self, block: Floats) -> None:
-        self.flat = self.flat and not (block != block[:1]).any()
-        while self._lengths and (count := self._lengths[0] - self.samples) <= len(block):
-            super().add(block[:count])
-            self.beginnings.append(self.hex)
-            self._lengths, block = self._lengths[1:], block[count:]
-        super().add(block)
-
-
-def _stamp(item: Input) -> str:
-    with contextlib.suppress(OSError):  # The work itself will say what is wrong.
-        return storage.stamp(item.path)
-    return ""
-
-
-def _columns(classes: Sequence[str], wanted: Sequence[str]) -> list[int]:
-    """The places of the wanted classes among a model's. With none wanted, all of them."""
-    if unknown := [name for name in wanted if name not in classes]:
-        raise SettingError(
-            f"classes={unknown[0]}: the model has no such class; choose from {', '.join(classes)}"
-        )
-    return [column for column, name in enumerate(classes) if name in wanted or not wanted]
-
-
-class _Job:
-    """What a worker does to each recording, which it is given by its source."""
-
-    def __init__(self, detector: Detector, inputs: Sequence[Input], options: DetectOptions) -> None:
-        self.detector, self.inputs = detector, {item.source: item for item in inputs}
-        self.folder = storage.as_path(options.probabilities) if options.probabilities else None
-        self.earlier_lengths: Mapping[str, Collection[int]] = {}
-        self.columns = _columns(detector.classes, options.classes)
-        self.classes = [detector.classes[column] for column in self.columns]
-        self.settings = storage.digest(
-            storage.file_digest(detector.model.folder / DESCRIPTION),
-            self.classes,
-            [vars(rule) for rule in detector.rules],
-            options.allow_low_rate,
-            audio.ChannelOptions().replace(channel=options.channel),
-        )
-
-    def key(self, stamp: str) -> str:
-        return storage.digest(self.settings, stamp)
-
-    def __call__(self, source: str) -> Result:
-        item, detector = self.inputs[source], self.detector
-        stamp, sound = _stamp(item), _Sound(self.earlier_lengths.get(source, ()))
-        with contextlib.ExitStack() as stack:
-            write = None
-            if self.folder:
-                from sed_tf.metrics import SedScoresWriter
-
-                staged = storage.replacing(outputs.staged_table(self.folder, item))
-                file = stack.enter_context(staged)
-                writer = SedScoresWriter(file, self.classes, detector.hop_seconds)
-                write = lambda block: writer.write(block[:, self.columns])  # noqa: E731
-            found = detector.analyze(
-                item.path, channel=item.channel, on_samples=sound.add, on_probabilities=write
-            )
-            metadata = read_metadata(item.path)
-        kept = set(self.classes)
-        return Result(
-            key=self.key(stamp),
-            events=[event for event in found.events if event.label in kept],
-            settings=self.settings,
-            source=item.source,
-            sound=sound.hex,
-            samples=sound.samples,
-            sample_rate=found.sample_rate,
-            beginnings=sound.beginnings,
-            flat=sound.flat,
-            channel=item.channel,
-            folder=PurePath(item.source).parent.name,
-            stamp=stamp,
-            noted_start=metadata.start,
-            time_expansion=metadata.time_expansion,
-        )
 
 
 def _detector(
@@ -186,7 +98,7 @@ def _check_effects(options: DetectOptions, overrides: Overrides, clock: ClockOpt
 
 
 def _open_events(
-    stack: contextlib.ExitStack, out: Path, form: str | None, job: _Job
+    stack: contextlib.ExitStack, out: Path, form: str | None, job: Job
 ) -> outputs.Output:
     form, inputs = form or writers.format_for(out), list(job.inputs.values())
     one_raven_table = form == "raven" and out.suffix.lower() == ".txt" and not out.is_dir()
@@ -219,7 +131,15 @@ def detect_files(
     model = Model.load(model)
     given = inputs if isinstance(inputs, Iterable) and not isinstance(inputs, str) else [inputs]
     found = find_inputs(given, options.channel)
-    job = _Job(_detector(model, overrides, options, found, bool(beam_args)), found, options)
+    detector = _detector(model, overrides, options, found, bool(beam_args))
+    job = Job(
+        detector,
+        found,
+        options.classes,
+        options.probabilities,
+        options.allow_low_rate,
+        options.channel,
+    )
     failures: dict[str, str] = {}
     with contextlib.ExitStack() as stack:
         opened = [_open_events(stack, target, options.format, job)] if target else []
@@ -267,9 +187,9 @@ def _print(
     writers.write_table(sys.stdout, recordings(), form, clocks=clocks.pop if times else None)
 
 
-def _pending(job: _Job, opened: Sequence[outputs.Output]) -> list[Input]:
+def _pending(job: Job, opened: Sequence[outputs.Output]) -> list[Input]:
     """The recordings whose results some output lacks."""
-    keys = ((item, job.key(_stamp(item))) for item in job.inputs.values())
+    keys = ((item, job.key(file_stamp(item))) for item in job.inputs.values())
     pending = [item for item, key in keys if not all(output.has(item, key) for output in opened)]
     if len(pending) < len(job.inputs):
         log.info("%d recordings are already done.", len(job.inputs) - len(pending))
@@ -277,7 +197,7 @@ def _pending(job: _Job, opened: Sequence[outputs.Output]) -> list[Input]:
 
 
 def _kept(
-    job: _Job, results: Iterator[tuple[str, Result]], opened: Sequence[outputs.Output]
+    job: Job, results: Iterator[tuple[str, Result]], opened: Sequence[outputs.Output]
 ) -> Iterator[Result]:
     """Each result, once every output has it."""
     for source, fields in results:

@@ -29,6 +29,7 @@ TABLE = "clips.tsv"
 _HEADER = ("clip", "source", "onset", "offset", "event_label", "confidence", "clip_start")
 _UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^\.|[. ]$')  # On any common file system.
 _MAX_NAME_BYTES = 180
+_LENGTH_ROUNDING = 0.1  # Seconds by which a copy in another format may differ.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -131,6 +132,11 @@ def _cut(recording: Recording, clips: Sequence[Clip], options: ClipOptions) -> N
     path = _source_file(recording)
     info = audio_files.probe(path, recording.channel)
     rate = info.sample_rate
+    if (searched := recording.searched) and info.seconds < searched.seconds - _LENGTH_ROUNDING:
+        raise AudioError(
+            f"{path}: lasts {info.seconds:g} s, but detect read {searched.seconds:g} s; "
+            "give the audio that the events came from"
+        )
     for clip in clips:
         if clip.onset > info.seconds:
             raise AudioError(

@@ -135,7 +135,7 @@ def _efforts(
     if unknown := [r.name for r, e in zip(recordings, efforts, strict=True) if e.seconds is None]:
         notes.append(
             f"Recordings of unknown length: {len(unknown)} ({listed(unknown)}). Their rows have no "
-            "recorded time, and silent hours may be missing; give their folder as --audio."
+            "recorded time; give their folder as --audio."
         )
     if timed:
         notes[:0] = clock.notes()
@@ -171,6 +171,8 @@ def summarize(
     survey, headers = effort.read_headers(read_survey(events, audio, options, label_options))
     if not survey.recordings:
         raise DataError("the events name no recording; give the folder of recordings as --audio")
+    if not survey.classes:
+        survey.notes.append("There are no rows, as no timed event names a class.")
     efforts = _efforts(survey, headers, keys, options, clock)
     summary = Summary(keys, survey.classes, count(survey, efforts, keys), survey.notes)
     for note in summary.notes:

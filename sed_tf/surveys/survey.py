@@ -28,7 +28,7 @@ class Selection(Settings):
 
 
 class Recording(NamedTuple):
-    """One recording. `path` is where it was found under `--audio`; `searched` is from `detect`."""
+    """One recording. `path` is where its audio was found; `searched` is from `detect`."""
 
     name: str
     path: Path | None = None
@@ -65,6 +65,7 @@ class _Table(NamedTuple):
     source: str
     columns: Columns
     contents: Contents | None
+    path: Path | None = None
 
     @property
     def lists_silence(self) -> bool:
@@ -83,7 +84,7 @@ def _read(given: Any, options: LabelOptions) -> _Table:
     columns = read_columns(path, options)
     if contents and columns.names and contents.recordings.keys().isdisjoint(columns.names):
         contents = None  # It is left from an earlier table of the same name.
-    return _Table(str(path), columns, contents)
+    return _Table(str(path), columns, contents, path)
 
 
 def _from_contents(name: str, contents: Contents | None) -> Recording:
@@ -115,14 +116,27 @@ def _located(
     recordings: list[Recording], files: dict[str, Path], index: NameIndex, source: str
 ) -> list[Recording]:
     """The recordings, with the paths and names of those that are among `files`."""
-    written = {audio.file_name(recording.name): source for recording in recordings}
-    matched = index.match(source, written) if written else {}
+    # A path from `detect` tells namesakes in different folders apart.
+    written = [recording.file or audio.file_name(recording.name) for recording in recordings]
+    matched = index.match(source, dict.fromkeys(written, source)) if written else {}
+    located = []
+    for recording, file in zip(recordings, written, strict=True):
+        if found := matched.get(file):
+            name = found + recording.name.removeprefix(audio.file_name(recording.name))
+            recording = recording._replace(name=name, path=files[found])
+        located.append(recording)
+    return located
+
+
+def _beside(recordings: list[Recording], table: _Table) -> list[Recording]:
+    """The recordings, with a path for those that lie where a local table says, from its folder."""
+    if not isinstance(table.path, Path) or not table.path.is_file():
+        return recordings
     located = []
     for recording in recordings:
-        file = audio.file_name(recording.name)
-        if found := matched.get(file):
-            name = found + recording.name.removeprefix(file)
-            recording = recording._replace(name=name, path=files[found])
+        if not recording.searched:
+            path = table.path.parent / audio.file_name(recording.name)
+            recording = recording._replace(path=path if os.path.isfile(path) else None)  # noqa: PTH113
         located.append(recording)
     return located
 
@@ -211,6 +225,13 @@ def read_survey(
         lists = [
             _located(own, files, index, t.source) for own, t in zip(lists, tables, strict=True)
         ]
+    else:
+        lists = [_beside(own, table) for own, table in zip(lists, tables, strict=True)]
+        if not all(table.lists_silence for table in tables):
+            notes.append(
+                "The events list no silent recordings, so zeros and recorded time may be missing; "
+                "give the folder that was searched as --audio."
+            )
     recordings, places = _join(tables, lists)
     named = {audio.file_name(recording.name) for recording in recordings}
     if others := [name for name in files if name not in named]:

@@ -85,6 +85,7 @@ def test_tables_of_several_sites_stay_apart(audio):
     both = ["north.tsv", "south.tsv"]
     assert counts(both, "site") == [("north", "mid", 2, 18), ("south", "mid", 1, 7)]
     assert len(counts(both, "recording")) == 4
+    assert counts(both, "site", audio="audio") == counts(both, "site")
     with pytest.raises(SedError, match="would count twice"):
         summarize(["north.tsv", "north.tsv"])
     detect("south.tsv", "audio/south")
@@ -106,6 +107,8 @@ def test_a_swapped_card_keeps_its_own_start(audio):
     write_wav(audio / MOTH, render([], 5, 8000), 8000, guano="Timestamp: 2024-06-01T00:00:00")
     with pytest.raises(SedError, match="has moved or changed since detect"):
         cut_clips("e.tsv", "clips")
+    with pytest.raises(SedError, match="lasts 5 s, but detect read 7 s"):
+        cut_clips("e.tsv", "other", "audio")
     detect("e.tsv", "audio/south", classes=["mid"])
     assert counts("e.tsv", "site,day") == [
         ("south", "2024-05-01", "mid", 1, 7),

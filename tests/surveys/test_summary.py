@@ -99,12 +99,18 @@ def test_recorded_time_is_never_guessed(survey, tmp_path):
     events = [("n/20240501_055959.wav", 0, 3, "owl")]
     rows = survey({}, events, "hour", audio=None)
     assert rows == [(5, "owl", 1, 1, None), (6, "owl", 0, 2, None)]
-    assert "unknown length: 1" in survey.summary.notes[1]
+    assert "unknown length: 1" in survey.summary.notes[-1]
     (tmp_path / "t.csv").write_text("filename,site,duration\n20240501_055959.wav,pond,60\n")
     clock = ClockOptions(recordings="t.csv")
     assert survey({}, events, "site", audio=None, clock=clock) == [("pond", "owl", 1, 3, 60)]
     with pytest.raises(SedError, match="has an event at 50 s, but lasts 10 s"):
         survey({"a.wav": 10}, [("a.wav", 50, 51, "owl")], "site")
+
+
+def test_audio_is_found_where_the_table_says(survey):
+    events = [("audio/a.wav", 1, 2, "owl")]
+    assert survey({"a.wav": 10, "b.wav": 5}, events, "", audio=None) == [("owl", 1, 1, 10)]
+    assert "zeros and recorded time may be missing" in survey.summary.notes[0]
 
 
 def test_a_table_that_lists_silence_is_not_extended_to_other_audio(survey):

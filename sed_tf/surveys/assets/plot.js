@@ -4,7 +4,7 @@ import { html, muted } from "dom";
 import { HOURS, columnsOf, gather } from "grid";
 import { clamp, count, duration, whole } from "numbers";
 
-const HEIGHT = 270, LEFT = 40, TOP = 6, ROW = 10, GAP = 10, DATE_WIDTH = 84;
+const HEIGHT = 270, LEFT = 44, TOP = 6, ROW = 10, GAP = 10, DATE_WIDTH = 84;
 const NONE = "#dfe4ea", RAMP = [[255, 226, 138], [240, 128, 60], [176, 42, 98], [52, 16, 92]];
 // A few seconds of a recording that spill into an hour can have any rate, so they set no scale.
 const LEAST_SHARE = 0.1;
@@ -54,9 +54,9 @@ function showKey(key, { most, exceeded }, measure) {
     html("i", { class: kind, style: `background: ${background}` });
   const ramp = `linear-gradient(to right, ${RAMP.map((each) => `rgb(${each})`)})`;
   key.replaceChildren(html("span", {}, swatch("#fff"), "no audio"),
-    html("span", {}, swatch(NONE), "none"),
+    html("span", {}, swatch(NONE), "no events"),
     html("span", {}, swatch(ramp, "ramp"),
-      `${exceeded ? "over" : "up to"} ${figure(most)}${measure.unit}`));
+      `up to ${figure(most)}${measure.unit}${exceeded ? ", or more" : ""}`));
 }
 
 function draw({ canvas, key, reading }, kind, site, measure) {
