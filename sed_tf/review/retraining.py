@@ -12,6 +12,7 @@ import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from subprocess import DEVNULL
 
 from sed_tf import storage
 from sed_tf.errors import DataError, TrainingError
@@ -140,7 +141,7 @@ def _run(job: Job, step: str, arguments: Sequence[str], log_path: Path) -> None:
     command, started = [sys.executable, "-m", "sed_tf", *arguments], time.monotonic()
     with log_path.open("w", encoding="utf-8") as log:
         print("sed-tf", shlex.join(arguments), file=log, flush=True)
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        process = subprocess.Popen(command, stdin=DEVNULL, stdout=DEVNULL, stderr=log)
 
     def lines() -> list[str]:
         return log_path.read_text("utf-8", "replace").strip().splitlines()[1:] or [""]

@@ -24,6 +24,7 @@ from sed_tf.review.verdicts import (
     Verdict,
     VerdictTable,
     checked_class_name,
+    count_verdicts,
     naming_classes,
     rows_for,
 )
@@ -69,7 +70,7 @@ class Session:
         """How many verdicts were kept from the model in use, to compare it on."""
         if self.version is None or (origin := self.project.origin(self.version)).kind != RETRAINED:
             return 0
-        return len({row[:3] for row in held_out_of(self.project, origin.name)})
+        return count_verdicts(held_out_of(self.project, origin.name))
 
     @property
     def max_hz(self) -> float:

@@ -64,17 +64,18 @@ def rows_for(
 ) -> list[Verdict]:
     """The rows for an answer about a detection, or about a stretch that the user drew.
 
-    Accepting a detection as another class, or with its ends moved inwards, rejects the rest of it,
-    but for the events that the recording's `standing` verdicts accept. With `nothing_else`, the
-    stretch is also checked for all classes.
+    Accepting a detection as another class rejects it, and what is cut off its ends counts as
+    checked. Both spare the events that the recording's `standing` verdicts accept. With
+    `nothing_else`, the stretch is also checked for all classes.
     """
     rows, heard = [answer], [(answer.onset, answer.offset)]
     if detection and answer.verdict == ACCEPTED:
         kept = _times([answer, *standing], detection)[ACCEPTED]
-        if answer.event_label != detection.label:
+        rest = CHECKED if answer.event_label == detection.label else REJECTED
+        if rest == REJECTED:
             rows = [answer._replace(queue="")]  # No queue asked about the new class.
         rows += [
-            answer._replace(onset=onset, offset=end, event_label=detection.label, verdict=REJECTED)
+            answer._replace(onset=onset, offset=end, event_label=detection.label, verdict=rest)
             for onset, end in spans.difference([detection[:2]], kept)
         ]
         heard.append(detection[:2])
@@ -87,6 +88,11 @@ def rows_for(
         r._replace(onset=round(r.onset, _DIGITS), offset=round(r.offset, _DIGITS)) for r in rows
     ]
     return [row for row in rows if row.offset > row.onset]
+
+
+def count_verdicts(rows: Iterable[Verdict]) -> int:
+    """How many stretches are accepted, rejected or in doubt. Each may take several rows."""
+    return len({row[:3] for row in rows if row.verdict != CHECKED})
 
 
 def naming_classes(verdicts: Iterable[Verdict], classes: Sequence[str]) -> Change:
@@ -185,8 +191,7 @@ class VerdictTable:
         self.reload()
 
     def __len__(self) -> int:
-        """How many stretches have a verdict. One may take several rows."""
-        return len({row[:3] for row in self._lines})
+        return len(self._lines)
 
     def all(self) -> list[Verdict]:
         return list(self._lines)

@@ -9,7 +9,7 @@ from sed_tf.events import Event
 from sed_tf.labels.annotation import Annotation
 from sed_tf.review.queues import CONFIDENT, SIMILAR
 from sed_tf.review.session import Session
-from sed_tf.review.verdicts import CHECKED, Verdict
+from sed_tf.review.verdicts import CHECKED, Verdict, count_verdicts
 
 _MOST_RECORDINGS = 200
 _MOST_CHECKS = 3  # Of one stretch, that each get their own lane.
@@ -25,7 +25,8 @@ def state(session: Session) -> dict[str, Any]:
         return {
             "audio": session.archive.folder.resolve().name,
             "recordings": len(session.archive.names),
-            "verdicts": len(session.table),
+            "verdicts": count_verdicts(session.table.all()),
+            "rows": len(session.table),
             "verdicts_file": str(project.verdicts),
             "earlier_labels": len(session.inputs.labelled),
             "classes": [

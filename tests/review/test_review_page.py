@@ -127,7 +127,7 @@ def test_dragging_ends_adding_an_event_with_a_new_class_and_checking(app, visit)
     press(tab, "Shift+F", "Detection: mid")
     assert [row[1:] for row in rows(app.table)] == [
         (1, 2, "low", "accepted"),
-        (2, 2.5, "low", "rejected"),
+        (2, 2.5, "low", "checked"),
         (6, 7, MARKUP, "accepted"),
         (4.5, 7.5, "", "checked"),
     ]
@@ -186,6 +186,6 @@ def test_a_sample_gives_a_threshold_to_store_and_to_go_back_from(tmp_path, visit
         assert tab.locator("#precision-chart polygon").count() == 1
         tab.click("#store")
         tab.wait_for_selector("#models li:has-text('thresholds-1') >> text=In use")
-        tab.wait_for_selector("#comparison:has-text('found by given-1')")
+        tab.wait_for_selector("#comparison-note:has-text('given-1 → thresholds-1')")
         tab.click("#models li:has-text('given-1') button")
         tab.wait_for_selector("#subtitle:has-text('model given-1')")

@@ -12,6 +12,13 @@ const posting = (path, body) => telling(async () => {
   await refreshState();
 });
 
+// One cell of the comparison. `good` is the sign of a change for the better.
+function change({ all, old, new: now }, good) {
+  if (!all) return "-";
+  const kind = ["worse", "same", "better"][Math.sign(now - old) * good + 1];
+  return [html("span", { class: kind, title: kind }, `${old} → ${now}`), " ", muted(`of ${all}`)];
+}
+
 const showComparison = telling(async () => {
   const mine = ++turn, [old, current] = [byId("rival").value, state.current];
   if (!old || !current) return;
@@ -21,15 +28,12 @@ const showComparison = telling(async () => {
   const total = (kind) => Object.fromEntries(["all", "old", "new"].map((key) =>
     [key, rows.reduce((sum, row) => sum + row[kind][key], 0)]));
   const all = { label: "All classes", accepted: total("accepted"), rejected: total("rejected") };
-  const cells = (tally) => ["old", "new"].map((key) => (tally.all ? `${tally[key]} of ${tally.all}` : "-"));
-  const headings = ["Accepted, found by", "Rejected, still detected by"]
-    .flatMap((what) => [`${what} ${old}`, `${what} ${current}`]);
-  showTable(byId("comparison"), ["Class", ...headings],
-    [all, ...rows].map((row) => [row.label, ...cells(row.accepted), ...cells(row.rejected)]));
+  showTable(byId("comparison"), ["Class", "Accepted ones found", "Rejected ones still detected"],
+    [all, ...rows].map((row) => [row.label, change(row.accepted, 1), change(row.rejected, -1)]));
   byId("comparison").hidden = !rows.length;
   const number = all.accepted.all + all.rejected.all;
   byId("comparison-note").textContent = number
-    ? `On ${count(number, "verdict")} that neither was trained on${number < 30 ? ", which is few" : ""}. ` +
+    ? `${old} → ${current}, on ${count(number, "verdict")} that neither was trained on${number < 30 ? ", which is few" : ""}. ` +
       "A model tends to repeat the detections that it asked about, right or wrong."
     : "There are no verdicts yet that neither was trained on. Review other recordings, and compare again.";
 });
@@ -52,7 +56,17 @@ function showModels() {
   showComparison();
 }
 
-function showJob({ job, scanned, verdicts, earlier_labels: earlier, held_out: heldOut }) {
+function aboutRetraining({ verdicts, models, earlier_labels: earlier, held_out: heldOut }) {
+  return [
+    `On ${count(verdicts, "verdict")}${earlier ? ` and your labels of ${count(earlier, "recording")}` : ""}.`,
+    heldOut && `That includes the ${heldOut} that the last round held out.`,
+    !earlier && (models.some(({ kind }) => kind === "given")
+      ? "Give the model's own labels with --labels, so that it does not forget them."
+      : "A model must also learn what is not your class, so mark a few stretches as fully checked."),
+  ].filter(Boolean).join(" ");
+}
+
+function showJob({ job, scanned, rows }) {
   const running = job?.state === "running", failed = job?.state === "failed";
   byId("job").hidden = !running && !failed && scanned;
   byId("job").classList.toggle("failed", failed);
@@ -63,10 +77,8 @@ function showJob({ job, scanned, verdicts, earlier_labels: earlier, held_out: he
   byId("resume").hidden = running || scanned;
   if (running && job.share !== null) byId("job-progress").value = job.share;
   else byId("job-progress").removeAttribute("value");
-  byId("retrain").disabled = running || !verdicts;
-  byId("retrain-note").textContent = `On ${count(verdicts, "verdict")}, and ` +
-    (earlier ? `your labels of ${count(earlier, "recording")}.` : "no earlier labels: give them with --labels.") +
-    (heldOut ? ` The last round held out ${count(heldOut, "verdict")} for the comparison; the next uses them.` : "");
+  byId("retrain").disabled = running || !rows;
+  byId("retrain-note").textContent = aboutRetraining(state);
 }
 
 byId("retrain").onclick = posting("retrain");

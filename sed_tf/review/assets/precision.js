@@ -14,7 +14,7 @@ const wanted = () => byId("wanted").valueAsNumber / 100;
 function whyNoCurve(label) {
   if (label === null) return "Choose a class, and answer its Sample queue.";
   if (!state.scanned) return "This waits until the model has been over all the recordings.";
-  if (!curve.unsampled_bands && !curve.answers) return `There is nothing to sample for ${label}.`;
+  if (!curve.unsampled_bands && !curve.answers) return `There are no detections of ${label} to sample.`;
   return `${count(curve.answers, "answer")} so far. Answer more of the Sample queue of ${label}: ` +
     "an estimate starts at about 10, and is firm at about 100.";
 }
@@ -22,7 +22,7 @@ function whyNoCurve(label) {
 function draw() {
   const label = chosenClass(place()), points = curve?.points ?? [];
   byId("precision-body").hidden = !points.length;
-  byId("open-sample").hidden = label === null;
+  byId("open-sample").hidden = !curve?.unsampled_bands && !curve?.answers;
   if (!points.length) {
     byId("precision-note").textContent = whyNoCurve(label);
     return;
@@ -35,7 +35,8 @@ function draw() {
   byId("reached").replaceChildren(...(point ? [
     tile("Lowest threshold", String(point.threshold), `keeps ${count(point.answers, "answer")}`),
     tile("Precision", percent(point.precision),
-      `95% interval: ${percent(point.low)} to ${percent(point.high)}`),
+      `95% interval: ${percent(point.low)} to ${percent(point.high)}`,
+      point.low < wanted() - 0.15 && "That is wide, so answer more of the sample first."),
     tile("Right ones kept", percent(point.kept), "of those in the queue"),
   ] : [tile("Lowest threshold", "None", "No threshold reaches that on this sample.")]));
   Object.assign(byId("store"), { hidden: !own, disabled: !point });
@@ -60,7 +61,7 @@ function draw() {
 
 export const showPrecision = telling(async () => {
   const label = chosenClass(place()), sampling = place().queue === "sample";
-  const key = JSON.stringify([label, state.current, state.scanned, sampling && state.verdicts]);
+  const key = JSON.stringify([label, state.current, state.scanned, sampling && state.rows]);
   if (key === shownFor) return;
   shownFor = key;
   const answer = label === null || !state.scanned ? null : await get("precision", { label });

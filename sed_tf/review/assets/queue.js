@@ -51,7 +51,7 @@ function whyEmpty(at) {
   if (queue === "sample" && chosenClass(at) === null) return "Choose a class to sample.";
   if (state.job?.state === "running") return `${state.job.name} is running. Results will come here.`;
   if (queue === "similar") return "Mark or choose an example, and press Find similar.";
-  return state.current || state.verdicts ? "Nothing is waiting in this queue."
+  return state.current || state.rows ? "Nothing is waiting in this queue."
     : "There are no detections yet. Open Recordings, mark one example, and press Find similar.";
 }
 

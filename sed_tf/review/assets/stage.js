@@ -7,6 +7,7 @@ import { state } from "state";
 import { select, show, showMessage, unpack, view } from "viewer";
 
 const KEPT_EXCERPTS = 8, EVERY_CLASS = "All classes";
+const FIRST_STEP = "To start, drag across one clear call and press Find similar.";
 const excerpts = new Map();
 let turn = 0;
 
@@ -25,7 +26,7 @@ export function preload({ recording, onset, offset }) {
   return excerpts.get(key);
 }
 
-// A lane for each class, with the item's own first. Also returns the mark that stands for the item.
+// A lane for each class, the nearest first. Also returns the mark that stands for the item.
 async function lanesFor(wanted, { start, end }) {
   const marks = await get("marks", { recording: wanted.recording, start, end });
   const concerns = (mark) => mark.label === wanted.label &&
@@ -34,7 +35,9 @@ async function lanesFor(wanted, { start, end }) {
   let own = marks.findLast((mark) => exact(mark) && mark.kind !== "checked") ??
     marks.find((mark) => concerns(mark) && mark.kind === "accepted");
   if (!own && wanted.label) marks.push((own = { ...wanted, kind: "detection" }));
-  const names = new Set([wanted.label, ...marks.map(({ label }) => label).sort()]);
+  const away = (mark) => Math.max(mark.onset - wanted.offset, wanted.onset - mark.offset, 0);
+  const nearest = marks.toSorted((a, b) => away(a) - away(b));
+  const names = new Set([wanted.label, ...nearest.map(({ label }) => label)]);
   names.delete(undefined);
   const lanes = [...names].map((name) =>
     ({ name: name || EVERY_CLASS, marks: marks.filter(({ label }) => label === name) }));
@@ -48,7 +51,8 @@ export async function showItem(wanted) {
     const excerpt = await preload(wanted), { lanes, own } = await lanesFor(wanted, excerpt);
     if (mine !== turn) return false;
     item = wanted;
-    show({ ...excerpt, lanes }, null, wanted.recording);
+    const remarks = state.classes.length ? [] : [FIRST_STEP];
+    show({ ...excerpt, lanes, remarks }, null, wanted.recording);
     choose(own, true);
     byId("earlier").disabled = excerpt.start <= 0;
     byId("later").disabled = excerpt.end >= excerpt.duration;
