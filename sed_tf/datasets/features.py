@@ -82,7 +82,8 @@ class Features:
             return folder
         path = storage.as_path(folder) / MANIFEST
         held = Lease(path.parent) if lease else None  # Before the manifest can go out of date.
-        with storage.stored(path, "features", manifest.FORMAT_VERSION, "features") as stored:
+        version, hook = manifest.FORMAT_VERSION, manifest.read_events
+        with storage.stored(path, "features", version, "features", hook) as stored:
             features = cls(path.parent, **manifest.read_fields(stored))
         return features.leased(held) if lease else features
 

@@ -22,6 +22,14 @@ def recording_entry(recording: Recording) -> dict[str, Any]:
     return {name: getattr(recording, name) for name in _FIELDS} | {"annotation": known}
 
 
+def read_events(entry: dict[str, Any]) -> dict[str, Any]:
+    """A JSON object hook. Events that are made as they are parsed take half the memory."""
+    rows = entry.get("events")  # Elsewhere, this may be the name of a class or a recording.
+    if rows and isinstance(rows, list) and isinstance(rows[0], list):
+        entry["events"] = [Event(a, b, sys.intern(name), *p) for a, b, name, *p in rows]
+    return entry
+
+
 def _read_parts(entry: dict[str, list[list[float]]]) -> Parts:
     return {split: [(start, end) for start, end in times] for split, times in entry.items()}
 
@@ -29,8 +37,7 @@ def _read_parts(entry: dict[str, list[list[float]]]) -> Parts:
 def _read_recording(entry: dict[str, Any]) -> Recording:
     known = entry["annotation"]
     annotation = Annotation(
-        # A million events then share a few strings.
-        events=[Event(a, b, sys.intern(name), *p) for a, b, name, *p in known.get("events", ())],
+        events=known.get("events", []),
         checked=[Stretch(*stretch) for stretch in known.get("checked", ())],
         doubts=[Stretch(*stretch) for stretch in known.get("doubts", ())],
         tags=[Stretch(*stretch) for stretch in known.get("tags", ())],
@@ -58,7 +65,7 @@ def _from_format_1(stored: dict[str, Any]) -> None:
 
 
 def read_fields(stored: dict[str, Any]) -> dict[str, Any]:
-    """The fields of `Features`, from a manifest of any format."""
+    """The fields of `Features`, from a manifest of any format that `read_events` has seen."""
     if stored.pop("format_version") == 1:
         _from_format_1(stored)
     history = stored["split_history"].items()

@@ -1,4 +1,4 @@
-"""Validation audio in memory, on which checkpoints and needed bands are chosen."""
+"""The validation audio on which checkpoints and needed bands are chosen."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ from sed_tf.models.windows import Predict, Windows, predict_many
 
 
 class Validation:
-    """The log-mels and labels of the val split, or of a sample of it if it is large.
+    """The val split, or a sample of it if it is large. Only its labels are kept in memory.
 
     Args:
         classes: The first of the network's outputs.
@@ -42,7 +42,7 @@ class Validation:
         lengths = np.array([segment.frames for segment in self.segments])
         self._labelled = labelled = Labelled(to_items(self.segments, hop), lengths, classes, hop)
         require_examples(labelled, features)
-        self.log_mels = [np.concatenate(list(features.blocks(*s))) for s in self.segments]
+        self._features = features
         self.roll = labelled.roll(labelled.active)
         self.known = ~labelled.roll(labelled.on_frames(labelled.unknown))
         self._timed = ~labelled.roll(labelled.hidden)
@@ -53,7 +53,8 @@ class Validation:
     def predict(self, predict: Predict, bands: int | None = None) -> list[Array]:
         """Each segment's probabilities; with `bands`, as if the higher ones were missing."""
         kept = np.arange(self.front_end.mel_bands) < (bands or self.front_end.mel_bands)
-        inputs = (np.where(kept, x, np.float32(self.front_end.silence)) for x in self.log_mels)
+        log_mels = (np.concatenate(list(self._features.blocks(*s))) for s in self.segments)
+        inputs = (np.where(kept, x, np.float32(self.front_end.silence)) for x in log_mels)
         return [p[:, : len(self.classes)] for p in predict_many(predict, self._windows, inputs)]
 
     def best_f1(self, probabilities: Array, threshold: float | None = None) -> float:
@@ -63,17 +64,22 @@ class Validation:
         """
         by_frame = by_clip = 0.0
         if self._tag_share < 1:
-            by_frame = _f1(probabilities[self._timed], self.roll[self._timed], threshold)
+            by_frame = _f1(self._class_counts(probabilities, threshold).sum(axis=0))
         if self._tag_share > 0:
             known = self._known_files
-            by_clip = _f1(self._peaks(probabilities)[known], self._present[known], threshold)
+            peaks = self._peaks(probabilities)[known]
+            by_clip = _f1(_counts(peaks, self._present[known], threshold))
         return float((1 - self._tag_share) * by_frame + self._tag_share * by_clip)
 
     def mean_class_f1(self, probabilities: Array) -> float:
         """The mean frame F1 of the classes that have events, each at its best threshold."""
+        by_class = self._class_counts(probabilities, None)
+        return float(np.mean([_f1(counts) for counts in by_class if counts[1].any()] or [0]))
+
+    def _class_counts(self, probabilities: Array, threshold: float | None) -> Array:
+        """Each class's `_counts` by frame. One at a time, they need little memory."""
         columns = zip(probabilities.T, self.roll.T, self._timed.T, strict=True)
-        scores = [_f1(p[timed], roll[timed], None) for p, roll, timed in columns if roll.any()]
-        return float(np.mean(scores or [0]))
+        return np.array([_counts(p[timed], roll[timed], threshold) for p, roll, timed in columns])
 
     def _peaks(self, values: Array) -> Array:
         """The highest of values [frames, classes] in each recording."""
@@ -129,10 +135,16 @@ def require_examples(labelled: Labelled, features: Features) -> None:
         )
 
 
-def _f1(probabilities: Array, wanted: Array, threshold: float | None) -> float:
-    if threshold is not None:
-        found = probabilities >= threshold
-        return float(2 * (wanted & found).sum() / max(wanted.sum() + found.sum(), 1))
-    bins = (probabilities * 100).astype(np.uint8)
-    given, hits = (np.bincount(b, minlength=101)[::-1].cumsum() for b in (bins, bins[wanted]))
-    return float((2 * hits / np.maximum(given + wanted.sum(), 1))[:-5].max())
+def _counts(probabilities: Array, wanted: Array, threshold: float | None) -> Array:
+    """The answers, and the right ones [2, thresholds], at 0 and then at each threshold to try."""
+    if threshold is None:
+        levels, size = np.maximum((probabilities * 100).astype(np.uint8), 4) - 4, 97
+    else:
+        levels, size = (probabilities >= threshold).astype(np.uint8), 2
+    at_level = [np.bincount(part, minlength=size) for part in (levels, levels[wanted])]
+    return np.cumsum(np.array(at_level)[:, ::-1], axis=1)[:, ::-1]
+
+
+def _f1(counts: Array) -> float:
+    given, hits = counts
+    return float((2 * hits / np.maximum(given + hits[0], 1))[1:].max())

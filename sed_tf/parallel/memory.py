@@ -1,4 +1,4 @@
-"""One allocator setting that matters to every command."""
+"""When glibc's allocator gives memory back to the system."""
 
 import ctypes
 import sys
@@ -16,3 +16,9 @@ def keep_freed_memory() -> None:
         mallopt(_TRIM_THRESHOLD, 2**31 - 1)
         mallopt(_TOP_PAD, 64 << 20)
         mallopt(_MMAP_THRESHOLD, 1 << 30)
+
+
+def release_freed_memory() -> None:
+    """Return what was kept to the system, after work whose arrays the next work cannot reuse."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -44,7 +44,9 @@ def write_json(path: Path, content: Any, indent: int | None = 1) -> None:
 
 
 @contextlib.contextmanager
-def stored(path: Path, kind: str, version: int, command: str) -> Iterator[dict[str, Any]]:
+def stored(
+    path: Path, kind: str, version: int, command: str, object_hook: Callable[..., Any] | None = None
+) -> Iterator[dict[str, Any]]:
     """Read the JSON file of some stored features or a model.
 
     Args:
@@ -52,6 +54,7 @@ def stored(path: Path, kind: str, version: int, command: str) -> Iterator[dict[s
         kind: What messages call the folder's content, such as "model".
         version: The newest format that this release reads.
         command: The command that writes it.
+        object_hook: As in `json.loads`.
 
     Raises:
         StorageError: If it is missing or too new, or the block fails to unpack it.
@@ -60,7 +63,7 @@ def stored(path: Path, kind: str, version: int, command: str) -> Iterator[dict[s
         state = "holds no finished" if path.parent.is_dir() else "no such folder of"
         raise StorageError(f"{path.parent}: {state} {kind}; run sed-tf {command} first")
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(path.read_bytes(), object_hook=object_hook)
         if content["format_version"] > version:
             raise StorageError(
                 f"{path}: format {content['format_version']} is newer than this release's "

@@ -14,6 +14,7 @@ from sed_tf import storage
 from sed_tf.datasets.features import FILTERBANK, Features
 from sed_tf.errors import StorageError, TrainingError
 from sed_tf.models.model import DESCRIPTION, HISTORY, Model
+from sed_tf.parallel.memory import release_freed_memory
 from sed_tf.version import VERSION
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ def stage(draft: Model, features: Features, fitted: "Fitted", out: Path, run: st
         "date": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         "version": VERSION,
     }
+    release_freed_memory()  # Conversion cannot reuse what training's threads have freed.
     folder.mkdir(exist_ok=True)
     np.save(folder / FILTERBANK, features.filterbank())
     with storage.replacing(folder / HISTORY) as file:

@@ -16,7 +16,7 @@ from sed_tf.datasets.recordings import Segment
 from sed_tf.datasets.shards import SHARD_FRAMES, shard_name
 from sed_tf.events import frame_ranges
 
-POOL_FRAMES = 1 << 20
+POOL_FRAMES = 1 << 19
 Integers = NDArray[np.int64]
 
 
