@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Callable, Callable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
