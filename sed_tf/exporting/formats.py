@@ -16,6 +16,16 @@ _MODULES = {"saved_model": "saved_model", "onnx": "onnx_files", "litert": "liter
 FORMATS = tuple(_MODULES)
 
 
+def _check_encoders(model: Model, format: str) -> None:
+    names = {encoder.name for encoder in model.encoders}
+    if refused := names - ({"yamnet"} if format == "saved_model" else set()):
+        remedy = "use --format=saved_model, " if names == {"yamnet"} else ""
+        raise SettingError(
+            f"format={format} cannot hold this model's encoder, {min(refused)}; {remedy}"
+            "run the model with sed-tf serve, or train one on features without the encoder"
+        )
+
+
 def export(
     model: Model | str | Path,
     out: str | os.PathLike[str],
@@ -29,6 +39,7 @@ def export(
     if format not in FORMATS:
         raise SettingError(f"format={format} is unknown; choose from {', '.join(FORMATS)}")
     detector, folder = Detector(model, overrides), storage.as_path(out)
+    _check_encoders(detector.model, format)
     with storage.claim_local(folder, format) as local:
         if backend.on_jax() and format != "onnx":
             raise SettingError(f"format={format} is written by TensorFlow; unset KERAS_BACKEND")

@@ -2,7 +2,7 @@
 
 import io
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,8 @@ import tensorflow as tf
 
 from sed_tf.audio.frontend import USABLE_SHARE
 from sed_tf.exporting import conversion, vector
-from sed_tf.exporting.graph import decoding, front_end, wav, windows
+from sed_tf.exporting.graph import decoding, front_end, fusing, wav, windows, yamnet
+from sed_tf.exporting.graph.batches import in_batches
 from sed_tf.exporting.graph.front_end import Tensor
 from sed_tf.inference.detector import Detector
 
@@ -24,21 +25,6 @@ _EVENT_TYPES = {
     "event_confidences": tf.float32,
 }
 Outputs = dict[str, Tensor]
-
-
-def in_batches(
-    function: Callable[[Tensor, Tensor], Tensor], count: Tensor, size: int, shape: Sequence[int]
-) -> Tensor:
-    """`function(first, stop)` over a range, joined, so that long audio needs little memory."""
-    batches = (count + size - 1) // size
-    results = tf.TensorArray(tf.float32, batches, infer_shape=False, element_shape=[None, *shape])
-
-    def step(index: Tensor, results: Any) -> tuple[Tensor, Any]:
-        first = index * size
-        return index + 1, results.write(index, function(first, tf.minimum(first + size, count)))
-
-    _, results = tf.while_loop(lambda i, _: i < batches, step, (0, results), parallel_iterations=4)
-    return results.concat()
 
 
 class _Graph:
@@ -55,22 +41,24 @@ class _Graph:
             specs = [tf.TensorSpec(shape, dtype, name) for name, (shape, dtype) in inputs.items()]
             return tf.function(function, specs, autograph=False)
 
-        bands = self._front_end.mel_bands
-        return {
+        signatures = {
             "serving_default": traced(
                 self._from_waveform, waveform=([None], tf.float32), sample_rate=([], tf.int32)
             ),
-            "log_mel": traced(self._from_log_mel, log_mel=([None, bands], tf.float32)),
             "wav": traced(self._from_files, wav=([None], tf.string)),
         }
+        if not self._detector.fusion:  # An encoder needs the samples.
+            shape = [None, self._front_end.mel_bands]
+            signatures["log_mel"] = traced(self._from_log_mel, log_mel=(shape, tf.float32))
+        return signatures
 
     def _from_waveform(self, waveform: Tensor, sample_rate: Tensor) -> Outputs:
         rate = self._front_end.sample_rate
         message = f"this model takes audio at {rate} Hz; resample it, or use the wav signature"
         with wav.require(sample_rate == rate, message):
             waveform = tf.identity(waveform)
-        probabilities = self._from_samples(waveform, rate)
-        return self._outputs(probabilities, tf.cast(tf.size(waveform), tf.float64) / rate)
+        probabilities = self._from_samples(waveform, tf.constant(rate))
+        return self._outputs(probabilities, tf.size(waveform) / rate)
 
     def _from_log_mel(self, log_mel: Tensor) -> Outputs:
         frames = tf.shape(log_mel)[0]
@@ -94,13 +82,20 @@ class _Graph:
         probabilities = self._from_samples(samples, rate)
         return self._events(probabilities, seconds), seconds
 
-    def _from_samples(self, samples: Tensor, rate: Any) -> Tensor:
-        """Probabilities [frames, classes] for [samples] at a rate that may be a tensor."""
+    def _from_samples(self, samples: Tensor, rate: Tensor) -> Tensor:
+        """Probabilities [frames, classes] for [samples] at any rate."""
+        detector, samples = self._detector, front_end.normalized(self._front_end, samples)
+        log_mels, frames = self._log_mels(samples, rate)
+        if not detector.fusion:
+            return self._probabilities(log_mels, frames)
+        heard = {e.encoder: yamnet.embeddings(e, samples, rate) for e in detector.embedders}
+        alone = self._probabilities(log_mels, tf.maximum(frames, 1))
+        return fusing.fuse(detector.fusion, alone, heard, detector.hop_seconds)[:frames]
+
+    def _log_mels(self, samples: Tensor, rate: Tensor) -> tuple[Tensor, Tensor]:
+        """[frames, bands] with at least one row, and the true number of frames."""
         settings, own = self._front_end, self._front_end.sample_rate
-        waveform = front_end.normalized(settings, samples)
-        if tf.is_tensor(rate):
-            given = waveform
-            waveform = tf.cond(rate == own, lambda: given, lambda: wav.resample(given, rate, own))
+        waveform = wav.resample(samples, rate, own)
 
         def transform(first: Tensor, stop: Tensor) -> Tensor:
             stretch = front_end.stretch(settings, waveform, first, stop)
@@ -110,11 +105,9 @@ class _Graph:
         step = max(_FFT_SAMPLES // settings.fft_samples, 1)
         log_mels = in_batches(transform, tf.maximum(frames, 1), step, [settings.mel_bands])
         log_mels = tf.debugging.check_numerics(log_mels, "the samples must be finite")
-        if tf.is_tensor(rate):
-            usable = USABLE_SHARE * tf.cast(rate, tf.float64)
-            held = (rate >= own) | (usable >= settings.band_edges_hz()[1:-1])
-            log_mels = tf.where(held, log_mels, settings.silence)
-        return self._probabilities(log_mels, frames)
+        usable = USABLE_SHARE * tf.cast(rate, tf.float64)
+        held = (rate >= own) | (usable >= settings.band_edges_hz()[1:-1])
+        return tf.where(held, log_mels, settings.silence), frames
 
     def _probabilities(self, log_mels: Tensor, frames: Tensor) -> Tensor:
         """`log_mels` must have a row, even if `frames` is 0."""

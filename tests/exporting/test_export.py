@@ -291,6 +291,30 @@ def test_a_users_own_network_exports(exported, form):
     np.testing.assert_allclose(found, detector.probabilities(WAVES["short"], 8000), atol=1e-3)
 
 
+def test_a_saved_model_holds_yamnet(with_yamnet, tmp_path):
+    detector = Detector(with_yamnet.model)
+    assert detector.fusion
+    served = tf.saved_model.load(str(sed_tf.export(with_yamnet.model, tmp_path))).signatures
+    wave = render(random_events(5, 12), 12, 16000, seed=5)
+    for part in (wave, wave[:20001], wave[:3], wave[:0], 0 * wave[:9000]):
+        found = served["serving_default"](waveform=part, sample_rate=16000)["probabilities"]
+        np.testing.assert_allclose(found, detector.probabilities(part, 16000), atol=2e-3)
+    file = by_soundfile(soxr.resample(wave, 16000, 44100), 44100, "WAV")
+    found = served_events(served["wav"](wav=tf.constant([file])), 0)
+    assert found and event_f1(detector.detect(file), found, 0.03) == 1
+
+
+@pytest.mark.parametrize(
+    ("form", "name"), [("onnx", "yamnet"), ("litert", "yamnet"), ("saved_model", "birdnet")]
+)
+def test_a_format_that_cannot_hold_an_encoder_says_so(with_yamnet, tmp_path, form, name):
+    model = Model.load(with_yamnet.model)
+    model = dataclasses.replace(model, encoders=[dataclasses.replace(*model.encoders, name=name)])
+    with pytest.raises(sed_tf.SettingError, match=f"format={form} cannot hold .* {name}"):
+        sed_tf.export(model, tmp_path / "out", form)
+    assert not (tmp_path / "out").exists()
+
+
 # Presets that differ only in training share a design.
 DESIGNS = {
     (r.network.replace(input_noise=0), r.windows): name for name, r in presets.PRESETS.items()

@@ -109,6 +109,13 @@ def _filter(periods: Tensor) -> Tensor:
 
 def resample(samples: Tensor, rate: Tensor, new_rate: int) -> Tensor:
     """[samples] at `new_rate`, by a polyphase filter that is applied as matrix products."""
+    same = rate == new_rate
+    if tf.get_static_value(same):
+        return samples
+    return tf.cond(same, lambda: samples, lambda: _resampled(samples, rate, new_rate))
+
+
+def _resampled(samples: Tensor, rate: Tensor, new_rate: int) -> Tensor:
     with require(
         (rate >= MIN_RATE) & (rate <= MAX_RATE), f"the rate must be {MIN_RATE} to {MAX_RATE} Hz"
     ):
