@@ -1,7 +1,7 @@
 """The fixed grid of windows on which a network sees a recording.
 
-Window `k` starts at frame `k * (window_frames - overlap_frames)`, and neighbours cross-fade where
-they overlap. The last is the first to reach the end, and is filled by mirroring its frames.
+Window `k` starts at frame `k * (window_frames - overlap_frames)`, and fades in over what the
+earlier ones gave. The last is the first to reach the end, and is filled by mirroring its frames.
 """
 
 import dataclasses
@@ -26,13 +26,18 @@ _GROUP_BATCHES = 4  # The windows of about this many batches are in memory at a 
 class Windows(Settings):
     window_frames: int = setting(128, "Frames that the network sees at once.", low=8, high=4096)
     overlap_frames: int = setting(
-        64, "Frames shared by neighbouring windows at detection: 0, or 6 to half a window.", low=0
+        64,
+        "Frames shared by neighbouring windows at detection. More is steadier, and slower.",
+        low=0,
     )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if 0 < self.overlap_frames < 6 or 2 * self.overlap_frames > self.window_frames:
-            raise SettingError("give --overlap_frames as 0, or from 6 to half of --window_frames")
+        if 0 < self.overlap_frames < 6 or 8 * self.stride < self.window_frames:
+            raise SettingError(
+                f"overlap_frames={self.overlap_frames} does not suit window_frames="
+                f"{self.window_frames}; give 0, or from 6 to {7 * self.window_frames // 8}"
+            )
 
     @property
     def stride(self) -> int:
@@ -43,10 +48,12 @@ class Windows(Settings):
         return max(-((self.overlap_frames - frames) // self.stride), 1)
 
     def fade_in(self) -> Floats:
-        """The later window's share [overlap, 1] of each frame in an overlap."""
+        """A window's share [window_frames, 1] of each frame, beside all the earlier windows."""
+        share = np.ones((self.window_frames, 1), np.float32)
         position = np.arange(self.overlap_frames) + 0.5 - EDGE_FRAMES
-        share = np.clip(position / (self.overlap_frames - 2 * EDGE_FRAMES), 0, 1)
-        return share[:, None].astype(np.float32)
+        ramp = position / (self.overlap_frames - 2 * EDGE_FRAMES)
+        share[: self.overlap_frames, 0] = np.clip(ramp, 0, 1)
+        return share
 
 
 def mirror(index: Any, length: Any) -> Any:
@@ -62,12 +69,16 @@ def _cut(frames: Floats, windows: Windows, first: int, stop: int) -> Floats:
 
 
 def _blend(outputs: Floats, windows: Windows, tail: Floats | None) -> Floats:
-    """Consecutive windows as frames. The last overlap is as the last window alone gives it."""
-    overlap = windows.overlap_frames
-    heads, tails = outputs[:, : windows.stride].copy(), outputs[:, windows.stride :]
-    before = np.concatenate([(heads[0, :overlap] if tail is None else tail)[None], tails[:-1]])
-    heads[:, :overlap] = before + windows.fade_in() * (heads[:, :overlap] - before)
-    return np.concatenate([*heads, tails[-1]])
+    """Consecutive windows as frames. `tail` is what earlier windows gave for the first overlap."""
+    (count, size, classes), stride = outputs.shape, windows.stride
+    result, fade = np.zeros((count * stride + size, classes), np.float32), windows.fade_in()
+    result[: size - stride] = outputs[0, : size - stride] if tail is None else tail
+    # Every window's last stride goes in first, so each frame meets its windows in order.
+    for start in reversed(range(0, size, stride)):
+        piece = outputs[:, start : start + stride]
+        earlier = result[start:][: count * stride].reshape(count, stride, -1)[:, : piece.shape[1]]
+        earlier += fade[start : start + stride] * (piece - earlier)
+    return result[:-stride]
 
 
 class WindowStream:
@@ -78,7 +89,7 @@ class WindowStream:
         self._nothing = np.zeros((0, classes), np.float32)
         self._pending: list[Floats] = []
         self._pending_frames = 0
-        self._tail: Floats | None = None  # The last window's outputs for the next overlap.
+        self._tail: Floats | None = None  # The blended outputs for the next overlap.
 
     def push(self, frames: Floats, last: bool = False) -> Floats:
         """Take log-mels [frames, bands]; return the probabilities [frames, classes] now final."""

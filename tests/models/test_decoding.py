@@ -73,7 +73,7 @@ def test_mirror():
     assert mirror(np.arange(8), 3).tolist() == [0, 1, 2, 2, 1, 0, 0, 1]
 
 
-@pytest.mark.parametrize(("overlap", "batch"), list(itertools.product([0, 6, 8], [1, 3])))
+@pytest.mark.parametrize(("overlap", "batch"), list(itertools.product([0, 6, 8, 11, 14], [1, 3])))
 def test_windows_cover_every_frame_once_however_they_arrive(overlap, batch):
     windows, random = Windows(16, overlap), np.random.default_rng(overlap)
 
@@ -93,3 +93,16 @@ def test_windows_cover_every_frame_once_however_they_arrive(overlap, batch):
         np.testing.assert_allclose(
             streamed, next(predict_many(contextual, windows, [frames])), 1e-6
         )
+
+
+@pytest.mark.parametrize("overlap", [6, 8, 11, 14])
+def test_each_window_fades_in_over_the_earlier_ones(overlap):
+    windows, stride = Windows(16, overlap), 16 - overlap
+    outputs = np.random.default_rng(0).random((9, 16, 2)).astype(np.float32)
+    share = np.clip((np.arange(overlap) - 1.5) / (overlap - 4), 0, 1)[:, None]
+    expected = outputs[0]
+    for output in outputs[1:]:
+        faded = (1 - share) * expected[-overlap:] + share * output[:overlap]
+        expected = np.concatenate([expected[:-overlap], faded, output[overlap:]])
+    (found,) = predict_many(lambda _: outputs, windows, [np.zeros((8 * stride + 16, 1))])
+    np.testing.assert_allclose(found, expected, atol=1e-6)

@@ -3,6 +3,7 @@
 import types
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from sed_tf.exporting.graph.front_end import Tensor
@@ -38,11 +39,14 @@ def cut(windows: Windows, log_mels: Tensor, frames: Tensor, first: Any, stop: An
 
 def blend(windows: Windows, outputs: Tensor, frames: Tensor) -> Tensor:
     """All the windows' outputs [windows, frames, classes] as probabilities [frames, classes]."""
-    stride, overlap, classes = windows.stride, windows.overlap_frames, outputs.shape[2]
-    if not overlap:
-        return tf.reshape(outputs, [-1, classes])[:frames]
-    before = tf.concat([outputs[:1, :overlap], outputs[:-1, stride:]], 0)
-    heads = before + windows.fade_in() * (outputs[:, :overlap] - before)
-    if stride > overlap:
-        heads = tf.concat([heads, outputs[:, overlap:stride]], 1)
-    return tf.concat([tf.reshape(heads, [-1, classes]), outputs[-1, stride:]], 0)[:frames]
+    stride, count, classes = windows.stride, tf.shape(outputs)[0], outputs.shape[2]
+    pieces, spare = -(-windows.window_frames // stride), -windows.window_frames % stride
+    fade = np.pad(windows.fade_in(), [[0, spare], [0, 0]]).reshape(pieces, stride, 1)
+    outputs = tf.pad(outputs, [[0, 0], [0, spare], [0, 0]])
+    outputs = tf.reshape(outputs, [-1, pieces, stride, classes])
+    result = tf.pad(outputs[0], [[0, count - 1], [0, 0], [0, 0]])  # [strides, stride, classes]
+    for piece in reversed(range(pieces)):
+        earlier = result[piece : piece + count]
+        faded = earlier + fade[piece] * (outputs[:, piece] - earlier)
+        result = tf.concat([result[:piece], faded, result[piece + count :]], 0)
+    return tf.reshape(result, [-1, classes])[:frames]
