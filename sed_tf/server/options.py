@@ -26,7 +26,14 @@ class Limits(Settings):
 
 
 @dataclasses.dataclass(frozen=True)
-class ServeOptions(Limits):
+class BandOptions(Settings):
+    """What to do with audio that lacks bands. A request may change it."""
+
+    allow_low_rate: bool = setting(False, "Accept audio that lacks a band the model relies on.")
+
+
+@dataclasses.dataclass(frozen=True)
+class ServeOptions(Limits, BandOptions):
     """Where the server listens, whom it answers, and its limits."""
 
     host: str = setting(web.LOOPBACK, "The address to listen on; 0.0.0.0 is every network.")
@@ -35,7 +42,6 @@ class ServeOptions(Limits):
         None, f"A file with a token that clients must send. Or set {TOKEN_VARIABLE}."
     )
     workers: int | None = setting(None, "Recordings at a time, if not one a core.", low=1)
-    allow_low_rate: bool = setting(False, "Accept audio that lacks a band the model relies on.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

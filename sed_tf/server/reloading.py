@@ -30,11 +30,11 @@ class Version:
     detector: Detector
     allow_low_rate: bool
 
-    def for_request(self, overrides: Overrides) -> Detector:
+    def for_request(self, overrides: Overrides, allow_low_rate: bool) -> Detector:
         """A detector that shares the networks, with its own rules and once-only warnings."""
         detector = copy.copy(self.detector)
         detector.rules = overrides.apply(detector.rules, detector.classes, detector.hop_seconds)
-        detector.band_check = BandCheck(detector.model, detector.conditioning, self.allow_low_rate)
+        detector.band_check = BandCheck(detector.model, detector.conditioning, allow_low_rate)
         return detector
 
 

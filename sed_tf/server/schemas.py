@@ -34,7 +34,7 @@ class ModelInfo(BaseModel):
     can_listen: bool
     trained: str | None
     validation_f1: float | None
-    limits: dict[str, float]
+    limits: dict[str, int | float]
     reload_problem: str | None = Field(description="Why the folder's model is not this one.")
 
 

@@ -11,14 +11,13 @@ from fastapi import HTTPException, WebSocket, WebSocketDisconnect, status
 from sed_tf.audio.pcm import Chunk, Pcm, read_chunks
 from sed_tf.errors import SedError
 from sed_tf.inference.live import Line, Listener, ListenOptions
-from sed_tf.models.decoding import Overrides
 from sed_tf.server import notices
 from sed_tf.server.metrics import Metrics
 from sed_tf.server.options import Limits
 from sed_tf.server.queries import Query
 from sed_tf.server.reloading import ServedModel, Version
 
-QUERY = Query(Pcm, ListenOptions, Overrides, others=["token"])
+QUERY = Query(Pcm, ListenOptions, others=["token"])
 MAX_MESSAGE_BYTES = 16 << 20
 _NAME = "the stream"
 
@@ -108,9 +107,9 @@ class Streams:
         given, problem = socket.query_params, None
         with notices.collected() as warnings:
             try:
-                detector = version.for_request(QUERY.read(given, Overrides))
-                listener = Listener(detector, QUERY.read(given, ListenOptions), _NAME)
-                for line in listener.lines(arrivals(QUERY.read(given, Pcm))):
+                detector = QUERY.detector(given, version)
+                listener = Listener(detector, QUERY.read(given, ListenOptions()), _NAME)
+                for line in listener.lines(arrivals(QUERY.read(given, Pcm()))):
                     if line["type"] == "end":
                         self._metrics.events.labels(line["event_label"]).inc()
                     messages.send(line)

@@ -13,14 +13,13 @@ from starlette.requests import ClientDisconnect
 
 from sed_tf import audio
 from sed_tf.inference.detector import Detector
-from sed_tf.models.decoding import Overrides
 from sed_tf.server import notices
 from sed_tf.server.metrics import Metrics
 from sed_tf.server.options import Limits
 from sed_tf.server.queries import Query
 from sed_tf.server.reloading import ServedModel
 
-QUERY = Query(audio.ChannelOptions, Overrides)
+QUERY = Query(audio.ChannelOptions)
 _IN_MEMORY_BYTES = 4 << 20  # A larger upload waits in a temporary file.
 # Silence compresses to almost nothing, so neither size nor length bounds the work of decoding.
 _SAMPLES_A_SECOND = 1_000_000
@@ -37,9 +36,9 @@ class Uploads:
 
     async def answer(self, request: Request) -> Response:
         """The events in a request's body. Raises HTTPException or SedError to refuse it."""
-        channels = QUERY.read(request.query_params, audio.ChannelOptions)
+        channels = QUERY.read(request.query_params, audio.ChannelOptions())
         version = self._model.current
-        detector = version.for_request(QUERY.read(request.query_params, Overrides))
+        detector = QUERY.detector(request.query_params, version)
         if request.headers.get("content-type", "").lower().startswith("multipart/"):
             raise HTTPException(
                 415, "the body is a form; send the file itself, as curl --data-binary @FILE does"

@@ -144,6 +144,12 @@ def test_bad_input_is_refused_with_its_cause(server, body, query, cause):
     assert cause in refusal(server.detect(body, **query), 400)
 
 
+def test_a_request_may_allow_a_low_rate(server):
+    body = wav(tones(rate=200), 200)
+    assert server.detect(body, allow_low_rate="true").status_code == 200
+    assert "?allow_low_rate=true" in refusal(server.detect(body), 400)
+
+
 def test_a_form_is_refused_with_the_remedy(server):
     assert "--data-binary" in refusal(server.post("/detect", files={"file": io.BytesIO(WAV)}), 415)
 
