@@ -32,7 +32,7 @@ def find_inputs(given: Iterable[str | os.PathLike[str]], channel: str | int | No
             raise StorageError(f"{place}: no such file or folder; check the path")
         found = audio.find_audio(place) if place.is_dir() else {place.name: place}
         for name, path in found.items():
-            source = str(path) if storage.is_remote(path) else os.path.abspath(path)  # noqa: PTH100
+            source = storage.absolute_name(path)
             paths.setdefault(source, path)
             names.setdefault(source, name)
     if not paths:

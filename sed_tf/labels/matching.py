@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from sed_tf import storage
 from sed_tf.labels.files import recording_names, relative_name
 from sed_tf.labels.names import NameIndex, is_absolute, parts
 from sed_tf.labels.sheet import OWN, Entry, Sheet
@@ -64,13 +65,13 @@ def _spellings(sheet: Sheet, written: str, relative: str, index: NameIndex) -> l
 
 def with_audio(source: Source, audio_root: Path, index: NameIndex) -> list[Match]:
     """The recording for each name in a source. Names that have none are reported."""
-    root = os.path.abspath(audio_root) + os.sep  # noqa: PTH100 - resolve() would follow links.
+    root = storage.absolute_name(audio_root) + ("/" if storage.is_remote(audio_root) else os.sep)
     # Names in one pool come from one scheme, so two folders in it are two recordings.
     pools: dict[object, dict[str, str]] = defaultdict(dict)
     wanted = []
     one_folder = len({sheet.path.parent for sheet in source.sheets}) == 1
     for sheet in source.sheets:
-        full = os.path.abspath(sheet.path)  # noqa: PTH100
+        full = storage.absolute_name(sheet.path)
         inside = full.startswith(root)
         relative = full[len(root) :] if inside else relative_name(sheet.path, source.path)
         if one_folder and not index.has_folder(sheet.path.parent.name):

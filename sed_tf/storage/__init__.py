@@ -4,12 +4,20 @@ from sed_tf.storage.digests import digest, file_digest, stamp
 from sed_tf.storage.files import replacing, stored, write_json
 from sed_tf.storage.folders import LOCK, claim, claim_local, locked, own
 from sed_tf.storage.journals import Journal, journal
-from sed_tf.storage.paths import as_path, files_under, is_remote, local_path, names_in
+from sed_tf.storage.paths import (
+    absolute_name,
+    as_path,
+    files_under,
+    is_remote,
+    local_path,
+    names_in,
+)
 from sed_tf.storage.remote import fetched, mirrored, open_binary, readers
 
 __all__ = [
     "Journal",
     "LOCK",
+    "absolute_name",
     "as_path",
     "claim",
     "claim_local",

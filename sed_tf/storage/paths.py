@@ -49,6 +49,11 @@ def is_remote(path: Path) -> bool:
     return not isinstance(path, Path)
 
 
+def absolute_name(path: Path) -> str:
+    """A path's URL, or its full local name. Unlike `resolve`, this follows no links."""
+    return str(path).rstrip("/") if is_remote(path) else os.path.abspath(path)  # noqa: PTH100
+
+
 def names_in(folder: Path) -> set[str]:
     """The names directly in a folder, or none if it is missing, as an empty one is in a store."""
     if not folder.is_dir():
