@@ -1,6 +1,7 @@
 """Choosing the front end. What the preset and the flags leave open follows the training audio."""
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -108,10 +109,9 @@ def will_do(old: FrontEnd, chosen: FrontEnd) -> bool:
 
 def _fft_samples(front_end: FrontEnd) -> int:
     """A quick size, padded until even the narrowest band holds a bin."""
-    from scipy.fft import next_fast_len
-
     edges = front_end.band_edges_hz()
     needed = math.ceil(1.05 * front_end.sample_rate / (edges[2] - edges[0]))
     if needed > 64 * front_end.frame_samples:
         raise SettingError("the mel bands are too narrow; lower --mel_bands or widen their range")
-    return int(next_fast_len(max(front_end.frame_samples, needed), real=True))
+    # The FFT is quickest where the size has no factors but 2, 3 and 5.
+    return next(n for n in itertools.count(max(front_end.frame_samples, needed)) if not 30**30 % n)

@@ -6,7 +6,6 @@ on the lower half of the bands, which codecs and resampling harm least.
 """
 
 import collections
-import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -32,7 +31,9 @@ class _Codes(NamedTuple):
     """The rows of many fingerprints, end to end, each with 64 signs from it and the rows after."""
 
     codes: NDArray[np.uint64]  # 0 for silence, and where a fingerprint ends too soon.
+    signs: NDArray[np.uint16]  # Those of each row alone.
     starts: NDArray[np.int64]
+    lengths: NDArray[np.int64]
     step: int
 
     @classmethod
@@ -40,13 +41,14 @@ class _Codes(NamedTuple):
         margin = 4 * step
         lengths = np.array([len(rows) for rows in fingerprints])
         starts = margin + np.cumsum(lengths + margin) - lengths - margin
-        codes = np.zeros((starts[-1] + lengths[-1] + margin, 4), np.uint16)
+        signs = np.zeros(starts[-1] + lengths[-1] + margin, np.uint16)
         for start, rows in zip(starts.tolist(), fingerprints, strict=True):
-            if (count := len(rows) - 3 * step) > 0:
-                signs = _lower_signs(rows)
-                for part in range(4):
-                    codes[start : start + count, part] = signs[part * step :][:count]
-        return cls(codes.view(np.uint64)[:, 0], starts, step)
+            signs[start : start + len(rows)] = _lower_signs(rows)
+        codes = np.zeros((len(signs), 4), np.uint16)
+        for part in range(4):
+            codes[: len(signs) - part * step, part] = signs[part * step :]
+        codes[:margin] = codes[(starts + lengths)[:, None] + np.arange(-3 * step, margin)] = 0
+        return cls(codes.view(np.uint64)[:, 0], signs, starts, lengths, step)
 
     def locate(self, places: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The fingerprint and the row of each place."""
@@ -93,17 +95,21 @@ def _wrong_share(a: NDArray[np.integer], b: NDArray[np.integer]) -> NDArray[np.f
     return np.asarray(np.bitwise_count(a ^ b).sum(axis=-1) / np.maximum(ones, 1))
 
 
+def _signs_agree(ours: NDArray[np.uint16], theirs: NDArray[np.uint16]) -> NDArray[np.bool_]:
+    """Whether the signs agree, along the last axis. Zeros may pad both."""
+    # Clean tones give long runs of equal signs, which many sounds share. So the evidence is where
+    # the signs flip from band to band, and the less there is, the better it must agree.
+    our_flips, flips = ((x ^ x >> 1) & 0x7F7F for x in (ours, theirs))
+    doubt = 2.7 / np.sqrt(1 + np.bitwise_count(flips).sum(axis=-1))
+    close = _wrong_share(ours, theirs) <= np.minimum(_MOST_WRONG, 0.5 - doubt)
+    return np.asarray(close & (_wrong_share(our_flips, flips) <= 0.55 - doubt))
+
+
 def _agree(around: Fingerprint, theirs: Fingerprint) -> bool:
     """Whether a query's rows hold the sound of a reference's rows that start where they do."""
     ours = around[::LAG]
     our_signs, signs = _lower_signs(ours), _lower_signs(theirs)
-    if (wrong := float(_wrong_share(our_signs, signs))) > _MOST_WRONG:
-        return False
-    # Clean tones give long runs of equal signs, which many sounds share. So the evidence is where
-    # the signs flip from band to band, and the less there is, the better it must agree.
-    our_flips, flips = ((x ^ x >> 1) & 0x7F7F for x in (our_signs, signs))
-    doubt = 2.7 / math.sqrt(1 + np.bitwise_count(flips).sum())
-    if wrong > 0.5 - doubt or _wrong_share(our_flips, flips) > 0.55 - doubt:
+    if not _signs_agree(our_signs, signs):
         return False
     # A quarter whose signs disagree was lost to a codec. In the others the levels must agree too.
     kept = _wrong_share(ours[:, SIGNS].T, theirs[:, SIGNS].T) < _MOST_WRONG
@@ -114,6 +120,7 @@ def _agree(around: Fingerprint, theirs: Fingerprint) -> bool:
     # A machine that repeats itself agrees about as well at other alignments, and a copy does not.
     half = min(len(theirs) // 2, _CHECKED_ROWS // 4)
     shifts = np.arange(LAG, len(around) - LAG * half)[:, None] + LAG * np.arange(half)
+    wrong = float(_wrong_share(our_signs, signs))
     elsewhere = _wrong_share(_lower_signs(around)[shifts], signs[:half])
     return bool((elsewhere > max(wrong + 0.05, min(5 * wrong, 0.31))).all())
 
@@ -127,6 +134,32 @@ class _Alignment(NamedTuple):
     hits: int
     first_hit: int  # In the reference's rows.
     last_hit: int
+    hopeful: bool  # Whether the signs agree around the first hit.
+
+
+def _overlap(offset: Any, query_rows: Any, reference_rows: Any) -> tuple[Any, Any]:
+    """The reference's first row that the query covers, and the row after the last."""
+    return np.maximum(-(offset // LAG), 0), np.minimum(
+        reference_rows, -((offset - query_rows) // LAG)
+    )
+
+
+def _checked(middle: Any, start: Any, stop: Any) -> tuple[Any, Any]:
+    """The rows to check around `middle`, as `_overlap` gives and within those that it gave."""
+    first = np.maximum(np.minimum(middle - _CHECKED_ROWS // 2, stop - _CHECKED_ROWS), start)
+    return first, np.minimum(first + _CHECKED_ROWS, stop)
+
+
+def _hopeful(queries: _Codes, references: _Codes, table: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Rule out most alignments at once, given their other fields as [fields, alignments]."""
+    query, reference, offset, _, first_hit, _ = table
+    overlap = _overlap(offset, queries.lengths[query], references.lengths[reference])
+    first, stop = _checked(first_hit, *overlap)
+    rows = first[:, None] + np.arange((stop - first).max(initial=0))
+    inside = rows < stop[:, None]
+    ours = queries.signs.take((queries.starts[query] + offset)[:, None] + LAG * rows, mode="clip")
+    theirs = references.signs.take(references.starts[reference][:, None] + rows, mode="clip")
+    return _signs_agree(ours * inside, theirs * inside)
 
 
 def _alignments(queries: _Codes, references: _Codes, seed: int, skip: Skip) -> list[_Alignment]:
@@ -138,13 +171,15 @@ def _alignments(queries: _Codes, references: _Codes, seed: int, skip: Skip) -> l
     firsts = np.flatnonzero(np.diff(hits[:3], prepend=-1).any(axis=0))
     counts = np.diff(firsts, append=hits.shape[1])
     table = np.stack([*hits[:3, firsts], counts, hits[3, firsts], hits[3, firsts + counts - 1]])
-    return [_Alignment(*column) for column in table.T[np.argsort(-counts, kind="stable")].tolist()]
+    table = table[:, np.argsort(-counts, kind="stable")]
+    blocks = np.array_split(table, len(counts) * _CHECKED_ROWS // _BLOCK_ROWS + 1, axis=1)
+    hopeful = np.concatenate([_hopeful(queries, references, block) for block in blocks])
+    return list(map(_Alignment, *table.tolist(), hopeful.tolist()))
 
 
 def _same_sound(query: Fingerprint, reference: Fingerprint, at: _Alignment) -> bool:
     """Whether the two agree for long enough at an alignment."""
-    start = max(-(at.offset // LAG), 0)
-    stop = min(len(reference), -((at.offset - len(query)) // LAG))
+    start, stop = _overlap(at.offset, len(query), len(reference))
     needed = min(_ENOUGH_SHARE * min(len(query) / LAG, len(reference)), _ENOUGH_ROWS)
     long = needed > _CHECKED_ROWS
     if stop - start < needed or long and at.hits > 20 and at.last_hit - at.first_hit < needed / 4:
@@ -152,8 +187,8 @@ def _same_sound(query: Fingerprint, reference: Fingerprint, at: _Alignment) -> b
 
     def agrees(middle: float) -> bool | None:
         """None where both are silent."""
-        first = max(min(round(middle) - _CHECKED_ROWS // 2, stop - _CHECKED_ROWS), start)
-        theirs = reference[first : min(first + _CHECKED_ROWS, stop)]
+        first, after = _checked(round(middle), start, stop)
+        theirs = reference[first:after]
         around = query[at.offset + LAG * first :][: LAG * len(theirs)]
         return _agree(around, theirs) if theirs.any() or around.any() else None
 
@@ -201,7 +236,7 @@ def find_copies(
         if skip(*pair) or at.offset in offsets or len(offsets) == _ALIGNMENTS_TRIED:
             continue
         offsets.add(at.offset)
-        if _same_sound(queries[at.query], references[at.reference], at):
+        if at.hopeful and _same_sound(queries[at.query], references[at.reference], at):
             pairs.add(pair)
             if among:
                 fewer, more = sorted(labels[list(pair)], key=lambda label: len(members[label]))
