@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, tzinfo
 
@@ -10,6 +11,7 @@ from sed_tf.errors import DataError, LabelError, SettingError
 from sed_tf.labels.names import listed
 from sed_tf.settings import Settings, setting
 
+_TRIGGERED = re.compile(r"_\d{6}T\.WAV$", re.IGNORECASE)
 _ZONE_STEP, _NAME_ROUNDING = 900, 2  # Seconds. Zones differ by whole quarters of an hour.
 
 
@@ -65,6 +67,10 @@ class Clock:
             earlier: The start that `detect` settled on. Options that give another overrule it.
         """
         if name not in self._starts:
+            if _TRIGGERED.search(name):
+                self._notes[
+                    "Triggered AudioMoth files, whose times are wrong until its app expands them"
+                ].append(name)
             written = self._written(name, noted, "" if self._clock_zone else earlier)
             self._starts[name] = written and self._zoned(name, written)
         return self._starts[name]

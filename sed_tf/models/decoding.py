@@ -75,7 +75,7 @@ class Overrides(Settings):
                     f"{general}={value} can have no effect, as every class has its own; "
                     "leave it out"
                 )
-        gaps = {
+        gaps: dict[str, dict[str, Any]] = {
             name: {"min_gap_frames": max(frame_count(seconds, hop), 1)}
             for name, seconds in self.class_gaps.items()
         }

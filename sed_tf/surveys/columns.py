@@ -3,7 +3,7 @@
 import csv
 import dataclasses
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +71,7 @@ def _block(rows: list[list[str]], names: _Numbers, labels: _Numbers) -> Events:
 def _read_own(path: Path) -> Columns | None:
     """A TSV or CSV just as `detect` writes it, or None for anything else.
 
-    The general reader takes ten times as long, as it weighs what each cell could mean.
+    The general reader takes about eight times as long, as it weighs what each cell could mean.
     """
     names, labels, blocks = _Numbers(), _Numbers(), [np.empty(0, EVENT)]
     with path.open(encoding="utf-8", errors="surrogateescape", newline="") as file:
@@ -97,9 +97,9 @@ def _unquoted(texts: Iterable[str], separator: str) -> list[str]:
     return [t[1:] if separator == "," and t[0] == "'" and FORMULA.match(t) else t for t in texts]
 
 
-def read_columns(source: Path | EventTable | Sequence[Any], options: LabelOptions) -> Columns:
-    """Read a detector's output: a file or folder in any label format, or a Python object."""
-    if options == LabelOptions() and isinstance(source, Path) and source.is_file():
+def read_columns(source: Any, options: LabelOptions) -> Columns:
+    """Read a detector's output: a path in any label format, or a Python object."""
+    if options == LabelOptions() and hasattr(source, "is_file") and source.is_file():
         with storage.fetched(source) as local:
             if own := _read_own(local):
                 return own

@@ -62,7 +62,7 @@ def _usual_sites(recordings: Sequence[Recording]) -> list[str]:
     absolute = [is_absolute(recording.name) for recording in recordings]
     folders = [path[:-1] for path, whole in zip(paths, absolute, strict=True) if whole]
     # Paths from the root count from the folder that holds them all.
-    shared = len(os.path.commonprefix(folders))  # type: ignore[arg-type]
+    shared = len(os.path.commonprefix(folders))
     sites = []
     for recording, path, whole in zip(recordings, paths, absolute, strict=True):
         *own, file = path[shared:] if whole else path

@@ -143,7 +143,9 @@ def test_doubtful_recordings_are_counted_and_named():
     clock.start("20240501_053000.wav", "2024-05-01T02:30:01+00:00")
     clock.start("20240501_053100.wav", "2024-05-01T02:30:00+00:00")
     clock.start("x.wav")
-    zone, twice, differ, untimed = clock.notes()
+    clock.start("20240501_060000T.WAV")
+    zone, twice, differ, triggered, untimed = clock.notes()
+    assert triggered.startswith("Triggered") and triggered.endswith("1 (20240501_060000T.WAV).")
     assert zone == "Times are in Europe/Helsinki." and twice.endswith("1 (20241027_033000.wav).")
     assert differ.endswith("1 (20240501_053100.wav).") and untimed.endswith("time: 1 (x.wav).")
 
