@@ -65,8 +65,14 @@ class Conditioning:
         """
         to_events = self.min_level + _PEAK_OVER_GATE - loudness.peak
         gain = xp.maximum(xp.maximum(to_events, -_LEVEL_UNDER_TRAINING - loudness.level), 0)
-        if xp is np and not gain.any():
-            return windows
+        if xp is not np:
+            return self._raised(windows, gain, xp)
+        if (faint := gain > 0).any():  # Few are, so the others skip the work.
+            windows = windows.copy()
+            windows[faint] = self._raised(windows[faint], gain[faint], np)
+        return windows
+
+    def _raised(self, windows: Any, gain: Any, xp: Any) -> Any:
         steadied = self._steadied(windows, xp)
         chosen = (gain > 0) & self._stands_clear(steadied, xp)
         raised = steadied + gain[:, None, None]
