@@ -34,6 +34,7 @@ def _unused(recipe: Recipe, fine_tuning: bool) -> Iterator[tuple[list[str], str]
         yield _only_for("sequences"), "with scheme=crops, only with scheme=sequences"
     else:
         yield _only_for("crops"), "with scheme=sequences, only with scheme=crops"
+        yield ["self_training"], "with scheme=sequences, only with scheme=crops"
         if not sampling.interpolates:
             yield ["round_labels"], "unless sequences are stretched or shifted"
         if not sampling.interpolates and not sampling.block_mixing:
@@ -47,7 +48,8 @@ def _unused(recipe: Recipe, fine_tuning: bool) -> Iterator[tuple[list[str], str]
     if training.schedule == "one_cycle":
         yield ["dropped_rate", "patience"], "with schedule=one_cycle, only with schedule=plateau"
     else:
-        yield ["effort", "end_early"], "with schedule=plateau, only with schedule=one_cycle"
+        names = ["effort", "end_early", "self_training", "spend_validation"]
+        yield names, "with schedule=plateau, only with schedule=one_cycle"
     if training.tune:
         yield ["median_frames"], "while smoothing is tuned, only with tune=False"
 

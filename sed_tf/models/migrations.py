@@ -35,6 +35,7 @@ SETTINGS_IF_MISSING: dict[str, dict[str, Any]] = {
         "max_tilt_db": 6.0,
         "max_contrast": 0.5,
         "lowpass_share": 0.1,
+        "distractor_share": 0.0,
         "balance": 0.5,
     },
     "training": {
@@ -47,6 +48,8 @@ SETTINGS_IF_MISSING: dict[str, dict[str, Any]] = {
         "schedule": "one_cycle",
         "effort": 1.0,
         "end_early": False,
+        "self_training": False,
+        "spend_validation": False,
         "dropped_rate": 0.001,
         "patience": 20,
         "max_frames": None,

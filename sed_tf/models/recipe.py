@@ -56,6 +56,9 @@ class Sampling(Settings):
     max_tilt_db: float = setting(6.0, "crops: size of random, smooth equalisation.", low=0)
     max_contrast: float = setting(0.5, "crops: largest change of contrast, as a share.", low=0)
     lowpass_share: float = setting(0.1, "crops: share that lose their top bands.", low=0, high=1)
+    distractor_share: float = setting(
+        0.05, "crops: share that are generated sounds and faults, of no class.", low=0, high=0.9
+    )
     balance: float = setting(
         0.5, "crops: largest share placed on events of rare classes.", low=0, high=1
     )
@@ -107,6 +110,12 @@ class Training(Settings):
     )
     effort: float = setting(1.0, "one_cycle: scales the length chosen for the corpus.", low=0.001)
     end_early: bool = setting(True, "one_cycle: end sooner once validation F1 is high and flat.")
+    self_training: bool = setting(
+        True, "one_cycle: learn from unlabelled audio, and from estimates of what is unknown."
+    )
+    spend_validation: bool | None = setting(
+        None, "one_cycle: end by training on the val split too. By default, if labels are few."
+    )
     dropped_rate: float = setting(0.001, "plateau: the rate once the training cost rises.", low=0)
     patience: int = setting(20, "plateau: epochs to wait for a lower validation cost.", low=1)
     max_frames: int | None = setting(None, "Train on this many frames at most.", low=1)

@@ -107,6 +107,17 @@ class Maxout(keras.layers.Layer):
 
 
 @register
+class ChosenUnits(keras.layers.Layer):
+    """Passes the units whose entry in `chosen` is 1, and sets the others to 0."""
+
+    def build(self, input_shape: tuple[int | None, ...]) -> None:
+        self.chosen = self.add_weight(input_shape[-1:], "zeros", trainable=False, name="chosen")
+
+    def call(self, x: Any) -> Any:
+        return x * self.chosen
+
+
+@register
 class Sigmoid(keras.layers.Activation):
     """Logits to probabilities, in float32 under any policy."""
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sed_tf.datasets import levels
 from sed_tf.datasets.features import Features
+from sed_tf.datasets.steady import steady_classes
 from sed_tf.errors import DataError
 from sed_tf.models.decoding import Rule
 from sed_tf.models.heard import Heard
@@ -19,13 +20,17 @@ def draft_model(features: Features, job: Job) -> Model:
     """A model without files. The corpus's classes come first, then any that are inherited."""
     segments, hop = features.segments("train"), features.front_end.hop_seconds
     taught = {event.label for segment in segments for event in segment.events(hop)}
+    taught |= {tag.label for s in segments for tag in s.recording.annotation.tags if tag.label}
     if not taught:
         raise DataError(
-            f"{features.folder}: the train split has no events; check the labels and splits"
+            f"{features.folder}: the train split has no events or tags; check the labels and splits"
         )
     if missing := [name for name in features.classes if name not in taught]:
         log.warning("warning: no training example of %s", ", ".join(missing))
     measured = levels.measure(features, segments)
+    steady = steady_classes(features, segments, job.recipe.windows.window_frames)
+    if steady and job.recipe.network.level_free:
+        log.info("Only their level tells these classes from the background: %s.", ", ".join(steady))
     rule = Rule(smooth_frames=job.recipe.training.median_frames, median=True)
     heard = job.parent.heard if job.parent else Heard()
     model = Model(
@@ -40,6 +45,7 @@ def draft_model(features: Features, job: Job) -> Model:
             features, features.stretches("train") + features.stretches("val")
         ),
         min_level=measured.min_level,
+        summary={"steady_classes": steady},
     )
     return _with_inheritance(model, job.parent) if job.parent else model
 
@@ -64,5 +70,5 @@ def _with_inheritance(model: Model, parent: Model) -> Model:
         min_bands=parent.min_bands if inherited else 1,
         class_bands={name: n for name, n in parent.class_bands.items() if name in inherited},
         class_hz={name: hz for name, hz in parent.class_hz.items() if name in inherited},
-        summary={"parent": str(parent.folder.absolute())},
+        summary=model.summary | {"parent": str(parent.folder.absolute())},
     )

@@ -19,6 +19,7 @@ from sed_tf.models.model import Model
 from sed_tf.networks import backend, stored
 from sed_tf.training import hardware, learners
 from sed_tf.training.checkpoint import Checkpoint
+from sed_tf.training.curriculum import Curriculum
 from sed_tf.training.data.pipeline import Pipeline
 from sed_tf.training.job import Job
 from sed_tf.training.learner import Learner
@@ -31,15 +32,23 @@ log = logging.getLogger(__name__)
 
 
 class Fitted(NamedTuple):
-    """One model's members: their Keras configs, their best weights, and how training went."""
+    """One model's members: their Keras configs, their weights, and how training went.
+
+    Attributes:
+        held_out: If the network went on to train on the val split, its probabilities for each
+            validation segment from before that.
+    """
 
     configs: list[stored.Config]
     weights: list[NDArray[Any]]
     progress: ModelProgress
+    frames: int
+    minutes: float
+    held_out: list[NDArray[np.float32]] | None
 
 
 def fit(
-    features: Features,
+    curriculum: Curriculum,
     draft: Model,
     job: Job,
     validation: Validation,
@@ -48,7 +57,7 @@ def fit(
     started: float,
 ) -> list[Fitted]:
     """Train a model for each of `outs`. `started` is when the run began, by `time.monotonic`."""
-    recipe, devices = job.recipe, backend.devices()
+    features, recipe, devices = curriculum.features, job.recipe, backend.devices()
     policy = hardware.precision_policy(recipe.training.precision, devices.gpu)
     own_config = _own_network_config(draft, job) if job.custom.network else None
 
@@ -56,10 +65,16 @@ def fit(
     # Members that see different crops make different mistakes, which their mean cancels.
     crops = recipe.sampling.scheme == "crops"
     parts, replicas = (recipe.network.members, devices.replicas) if crops else (1, 1)
-    pipeline = Pipeline(features, recipe, draft.band_means, batch_multiple=parts * replicas)
+    steady = draft.summary["steady_classes"]
+    pipeline = Pipeline(features, recipe, draft.band_means, parts * replicas, steady=steady)
     frames_per_step = pipeline.frames_per_batch / parts
     schedule = Schedule(
-        recipe.training, pipeline.corpus_frames, frames_per_step, pipeline.batches_per_epoch
+        recipe.training,
+        curriculum.corpus_frames,
+        frames_per_step,
+        pipeline.batches_per_epoch,
+        curriculum.spends_validation,
+        fine_tuning=job.parent is not None,
     )
 
     keras.utils.set_random_seed(recipe.training.seed)
@@ -76,27 +91,40 @@ def fit(
         f"{sum(np.prod(v.shape, dtype=int) for m in members for v in m.trainable_weights):,}",
         policy,
         devices.description,
-        pipeline.corpus_frames * features.front_end.hop_seconds / 60,
+        sum(s.frames for s in features.segments("train")) * features.front_end.hop_seconds / 60,
         len(draft.classes),
     )
+    curriculum.describe()
 
     user = UserCallbacks(job.custom.callbacks, trainees[0].learners[0])
     sets_rate = job.custom.optimizer is None
-    monitor = Monitor(trainer, trainees, schedule, validation, checkpoint, user, sets_rate, started)
-    if not schedule.finished(monitor.state):
-        batches = pipeline.dataset(skip=monitor.state.step, augment=job.custom.augment)
+    monitor = Monitor(
+        trainer, trainees, schedule, curriculum, validation, checkpoint, user, sets_rate, started
+    )
+    state = monitor.state
+    if not monitor.finished:
+        user.begin_training()
+    while not monitor.finished:
+        skip = state.step
+        if lesson := curriculum.lesson(state.checked_progress, trainees[0].predict):
+            pipeline.change_audio(*lesson, seed=recipe.training.seed + state.step)
+            skip = 0
+        batches = pipeline.dataset(skip, job.custom.augment)
         with _explaining_failures(features):
             trainer.fit(
                 batches, steps_per_epoch=1 << 30, shuffle=False, verbose=0, callbacks=[monitor]
             )
-    return [
-        Fitted(
-            [own_config or stored.describe(learner.network) for learner in trainee.learners],
-            trainee.best_weights,
-            progress,
-        )
-        for trainee, progress in zip(trainees, monitor.state.models, strict=True)
-    ]
+
+    results, length = [], (round(state.step * frames_per_step), round(state.seconds / 60, 3))
+    for trainee, progress in zip(trainees, state.models, strict=True):
+        configs = [own_config or stored.describe(learner.network) for learner in trainee.learners]
+        weights, held_out = trainee.best_weights, None
+        if schedule.in_second_cycle(state):
+            weights = trainee.weights()
+            trainee.restore_best()
+            held_out = validation.predict(trainee.predict)
+        results.append(Fitted(configs, weights, progress, *length, held_out))
+    return results
 
 
 def _learners(

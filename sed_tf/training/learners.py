@@ -6,7 +6,7 @@ from collections.abc import Callable
 import keras
 
 from sed_tf.models.model import Model
-from sed_tf.networks import builders, custom, stored, transfer
+from sed_tf.networks import builders, custom, level_path, stored, transfer
 from sed_tf.training import hardware, losses, optimizers
 from sed_tf.training.distillation import DistillingLearner
 from sed_tf.training.job import Job
@@ -29,7 +29,7 @@ def new_learners(draft: Model, job: Job, replicas: int) -> list[Learner]:
     """A learner for each member of one model, from a random start."""
     build = network_builder(draft, job)
     networks = [build(len(draft.classes)) for _ in range(job.recipe.network.members)]
-    return [Learner(*_parts(network, job, replicas)) for network in networks]
+    return [Learner(*_parts(network, draft, job, replicas)) for network in networks]
 
 
 def inheriting_learners(
@@ -42,15 +42,18 @@ def inheriting_learners(
     learners = []
     for member in stored.load_members(parent):
         network = transfer.inherit(network_builder(draft, job, member), member, columns)
-        parts = _parts(network, job, replicas)
+        parts = _parts(network, draft, job, replicas)
         teacher = hardware.adapt(member)
         learners.append(DistillingLearner(*parts, teacher, copied) if copied else Learner(*parts))
     return learners
 
 
 def _parts(
-    network: keras.Model, job: Job, replicas: int
+    network: keras.Model, draft: Model, job: Job, replicas: int
 ) -> tuple[keras.Model, losses.Loss, keras.Optimizer]:
+    steady = [draft.classes.index(name) for name in draft.summary["steady_classes"]]
+    if steady and job.recipe.network.level_free and "network" not in job.recipe.custom:
+        network = level_path.with_level_path(network, stored.band_stats(draft), steady)
     own, settings = job.custom, job.recipe.training
     loss = losses.from_keras(own.loss) if own.loss else losses.BY_NAME[settings.loss]
     if own.optimizer:

@@ -17,6 +17,7 @@ from sed_tf.evaluation.validation import Validation
 from sed_tf.networks import backend
 from sed_tf.training import hardware, losses
 from sed_tf.training.checkpoint import Checkpoint
+from sed_tf.training.curriculum import Curriculum
 from sed_tf.training.learner import Learner
 from sed_tf.training.schedule import ModelProgress, RunState, Schedule
 from sed_tf.training.user_callbacks import UserCallbacks
@@ -38,6 +39,11 @@ class Trainee:
     def weights(self) -> list[NDArray[Any]]:
         return [array for learner in self.learners for array in learner.network.get_weights()]
 
+    def restore_best(self) -> None:
+        arrays = iter(self.best_weights)
+        for network in (learner.network for learner in self.learners):
+            network.set_weights([next(arrays) for _ in network.weights])
+
     def predict(self, windows: NDArray[np.float32]) -> NDArray[np.float32]:
         """The members' mean probabilities, with their present weights."""
         return np.asarray(np.mean([predict(windows) for predict in self._predictors], axis=0))
@@ -49,6 +55,8 @@ class Trainee:
 class Monitor(keras.callbacks.Callback):
     """Follows the schedule for the `trainees` that `trainer` trains, from the checkpoint if any.
 
+    It stops `fit` at the end of each of the curriculum's rounds.
+
     Args:
         sets_rate: Whether the schedule sets the learning rate, or the optimisers keep their own.
         started: When the run began, by `time.monotonic`.
@@ -59,6 +67,7 @@ class Monitor(keras.callbacks.Callback):
         trainer: keras.Model,
         trainees: Sequence[Trainee],
         schedule: Schedule,
+        curriculum: Curriculum,
         validation: Validation,
         checkpoint: Checkpoint,
         user: UserCallbacks,
@@ -68,15 +77,19 @@ class Monitor(keras.callbacks.Callback):
         super().__init__()
         self._trainer, self._trainees, self._schedule = trainer, trainees, schedule
         self._validation, self._checkpoint = validation, checkpoint
-        self._user, self._sets_rate = user, sets_rate
+        self._user, self._sets_rate, self._curriculum = user, sets_rate, curriculum
         self.state = self._restore() or RunState([ModelProgress() for _ in trainees])
         self._first_step, self._started = self.state.step, started - self.state.seconds
         self._reported_seconds = -np.inf
         self._writers = [tf.summary.create_file_writer(str(t.log_folder)) for t in trainees]
         self._set_rates()
 
+    @property
+    def finished(self) -> bool:
+        return self._schedule.finished(self.state) or self._user.want_to_stop
+
     def on_train_begin(self, logs: Any = None) -> None:
-        self._user.begin_training()
+        self._first_step = self.state.step
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         self._user.begin_batch(batch)
@@ -105,9 +118,15 @@ class Monitor(keras.callbacks.Callback):
     def _check(self) -> None:
         """Validate each model that is still training, and save a checkpoint."""
         state, schedule = self.state, self._schedule
-        models = zip(self._trainees, state.models, self._writers, strict=True)
-        for trainee, progress, writer in models:
-            if not progress.halted:
+        # Once the val split is trained on, its scores would mean nothing.
+        validates = not schedule.in_second_cycle(state)
+        last_round = self._curriculum.round_at(state.checked_progress)
+        costs = [trainee.mean_cost() for trainee in self._trainees]
+        models = zip(self._trainees, state.models, self._writers, costs, strict=True)
+        for trainee, progress, writer, cost in models:
+            if not progress.halted and not np.isfinite(cost):
+                raise TrainingError("training diverged; lower the learning rate, or use float32")
+            if not progress.halted and validates:
                 self._validate(trainee, progress)
                 with writer.as_default(step=state.step):
                     for name in _SCORES:
@@ -119,25 +138,25 @@ class Monitor(keras.callbacks.Callback):
             state.settled_progress = state.checked_progress
         self._trainer.reset_metrics()
         self._set_rates()
-        scores = {name: state.models[0].history[-1][name] for name in _SCORES}
+        scores = {name: state.models[0].history[-1][name] for name in _SCORES} | {"loss": costs[0]}
         self._user.end_epoch(scores, last=schedule.finished(state))
-        self._trainer.stop_training = schedule.finished(state) or self._user.want_to_stop
+        new_round = self._curriculum.round_at(state.checked_progress) > last_round
+        self._trainer.stop_training = self.finished or new_round
         best = [array for trainee in self._trainees for array in trainee.best_weights]
         self._checkpoint.save(state, [variable.numpy() for variable in self._variables()] + best)
-        if state.seconds - self._reported_seconds >= _REPORT_SECONDS or self._trainer.stop_training:
-            self._report()
+        if state.seconds - self._reported_seconds >= _REPORT_SECONDS or self.finished:
+            self._report(costs, validates)
 
     def _validate(self, trainee: Trainee, progress: ModelProgress) -> None:
         state, schedule, settings = self.state, self._schedule, self._schedule.settings
         loss, learner = trainee.mean_cost(), trainee.learners[0]
-        if not np.isfinite(loss):
-            raise TrainingError("training diverged; lower the learning rate, or train in float32")
         probabilities = np.concatenate(self._validation.predict(trainee.predict))
         roll, known = self._validation.roll, self._validation.known
         val_loss = losses.over_split(learner.loss_function, roll, probabilities, known)
         f1 = self._validation.best_f1(probabilities, None if settings.tune else 0.5)
         progress.class_f1s.append(self._validation.mean_class_f1(probabilities))
-        if f1 >= progress.best_f1:
+        # Scarce validation labels cannot tell checkpoints apart, so the latest is then kept.
+        if f1 >= progress.best_f1 or self._curriculum.keeps_latest:
             progress.best_f1, progress.best_step = f1, state.step
             trainee.best_weights = trainee.weights()
         rate = float(ops.convert_to_numpy(learner.network_optimizer.learning_rate))
@@ -156,13 +175,17 @@ class Monitor(keras.callbacks.Callback):
         if schedule.ends_epoch(state):
             progress.end_epoch(val_loss, settings.patience)
 
-    def _report(self) -> None:
+    def _report(self, costs: Sequence[float], validated: bool) -> None:
         state, self._reported_seconds = self.state, self.state.seconds
         rows = [progress.history[-1] for progress in state.models]
+        columns = {"loss": costs}
+        if validated:
+            columns["val loss"] = [row["val_loss"] for row in rows]
+            columns["val F1"] = [row["val_f1"] for row in rows]
         log.info(
-            "%6.1f M frames  loss %s  val loss %s  val F1 %s  about %.1f min left",
+            "%6.1f M frames  %s  about %.1f min left",
             state.step * self._schedule.frames_per_step / 1e6,
-            *("/".join(f"{row[name]:.3f}" for row in rows) for name in _SCORES[1:]),
+            "  ".join(f"{k} {'/'.join(f'{v:.3f}' for v in own)}" for k, own in columns.items()),
             self._schedule.seconds_left(state) / 60,
         )
 

@@ -18,6 +18,7 @@ from sed_tf.networks import backend
 from sed_tf.training import publishing
 from sed_tf.training.calibration import calibrate
 from sed_tf.training.checkpoint import Checkpoint
+from sed_tf.training.curriculum import Curriculum
 from sed_tf.training.custom import Augment, BuildNetwork
 from sed_tf.training.draft import draft_model
 from sed_tf.training.encoders.adding import add_encoders, update_encoders
@@ -102,15 +103,16 @@ def train_many(features: Features, outs: Sequence[Path], job: Job) -> list[Model
                 update_encoders(model, features, job.parent)
         else:
             draft = draft_model(features, job)
-            validation = Validation(features, features.classes, job.recipe.windows)
+            curriculum = Curriculum(features, job)
+            validation = Validation(curriculum.features, features.classes, job.recipe.windows)
             backend.start()
             from sed_tf.training.fit import fit
 
-            results = fit(features, draft, job, validation, checkpoint, folders, started)
+            results = fit(curriculum, draft, job, validation, checkpoint, folders, started)
             for folder, result in zip(folders, results, strict=True):
                 staged = publishing.stage(draft, source, result, folder, run)
-                staged = add_encoders(calibrate(staged, features, validation), features, job.parent)
-                publishing.publish(staged, folder)
+                staged = calibrate(staged, features, validation, result.held_out, job.parent)
+                publishing.publish(add_encoders(staged, features, job.parent), folder)
             copies.close()  # The checkpoint stays until the models have been uploaded.
             checkpoint.delete()
     return [Model.load(out) for out in outs]

@@ -11,6 +11,8 @@ from sed_tf.models.recipe import Training
 _CHECK_FRAMES = 1_000_000
 _CYCLE_CHECKS = 16
 _WARM_UP = 0.1
+SECOND_CYCLE = 5 / 8  # The share of a run at which it starts, if there is one.
+_SECOND_PEAK = 0.5
 # A settled model's F1 is this high, and has gained less than this over these checks and frames.
 _SETTLED_F1, _SETTLED_GAIN, _SETTLED_CHECKS, _SETTLED_FRAMES = 0.9, 0.005, 2, 2_000_000
 
@@ -77,9 +79,18 @@ class RunState:
 
 
 class Schedule:
+    """The course of a run. With `second_cycle`, the rate rises and falls twice in the same time."""
+
     def __init__(
-        self, settings: Training, corpus_frames: int, frames_per_step: float, steps_per_epoch: int
+        self,
+        settings: Training,
+        corpus_frames: int,
+        frames_per_step: float,
+        steps_per_epoch: int,
+        second_cycle: bool = False,
+        fine_tuning: bool = False,
     ) -> None:
+        self._second_cycle, self._fine_tuning = second_cycle, fine_tuning
         self.settings, self.frames_per_step = settings, frames_per_step
         self.steps_per_epoch = steps_per_epoch
         self.cycles = settings.schedule == "one_cycle"
@@ -103,17 +114,28 @@ class Schedule:
     def can_end_early(self, state: RunState) -> bool:
         """Whether, after a check, the rest of the cycle should be cut short."""
         is_open = self.cycles and self.settings.end_early and state.settled_progress is None
-        has_room = self.progress(state) < 1 - 2 / _CYCLE_CHECKS
+        has_room = self.progress(state) < 1 - 2 / _CYCLE_CHECKS and not self._second_cycle
         return is_open and has_room and all(model.has_settled() for model in state.models)
 
     def rate(self, state: RunState, model: ModelProgress) -> float:
         if not self.cycles:
             return self.settings.dropped_rate if model.dropped else self.settings.learning_rate
-        progress = self.progress(state)
+        progress, peak = self.progress(state), self.settings.learning_rate
+        if self._fine_tuning and self.settings.optimizer == "rmsprop":
+            # Its mean of squares starts at 0, so its first steps would undo what the parent knows.
+            peak *= math.sqrt(1 - self.settings.rho ** (state.step + 1))
+        if self.in_second_cycle(state):
+            progress, peak = (progress - SECOND_CYCLE) / (1 - SECOND_CYCLE), _SECOND_PEAK * peak
+        elif self._second_cycle:
+            progress = min(progress / SECOND_CYCLE, 1)
         if progress < _WARM_UP:
-            return self.settings.learning_rate * (0.05 + 0.95 * progress / _WARM_UP)
+            return peak * (0.05 + 0.95 * progress / _WARM_UP)
         fall = math.cos(math.pi * (progress - _WARM_UP) / (1 - _WARM_UP))
-        return self.settings.learning_rate * (0.505 + 0.495 * fall)
+        return peak * (0.505 + 0.495 * fall)
+
+    def in_second_cycle(self, state: RunState) -> bool:
+        """Whether the check that ends the first of two cycles has been made."""
+        return self._second_cycle and state.checked_progress >= SECOND_CYCLE
 
     def ends_epoch(self, state: RunState) -> bool:
         before, now = (step // self.steps_per_epoch for step in (state.checked_step, state.step))

@@ -105,6 +105,22 @@ def mix_into(batch: Batch, rows: tf.Tensor, other: Batch) -> Batch:
     )
 
 
+def replace_with_scenes(batch: Batch, chosen: tf.Tensor, scenes: Any, absent: Any) -> Batch:
+    """Put scene `chosen` [sequences] in each row where that is not -1.
+
+    Args:
+        scenes: Log-mels [scenes, frames, bands].
+        absent: For each class, 1 if the scenes lack it and 0 if that is unknown.
+    """
+    replaced = (chosen >= 0)[:, None, None]
+    log_mels = tf.cast(tf.gather(scenes, tf.maximum(chosen, 0)), tf.float32)
+    return Batch(
+        tf.where(replaced, log_mels, batch.log_mels),
+        tf.where(replaced, 0.0, batch.targets),
+        tf.where(replaced, absent, batch.weights),
+    )
+
+
 def finish(batch: Batch, sources: Sources, round_labels: bool) -> Batch:
     """Settle a mixed batch's labels.
 

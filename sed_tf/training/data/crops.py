@@ -11,6 +11,7 @@ from sed_tf.audio.frontend import audible
 from sed_tf.models.recipe import Sampling
 from sed_tf.training.data import augment, pools
 from sed_tf.training.data.augment import TILT_TERMS, Batch, Pool, Sources
+from sed_tf.training.data.distractors import Distractors
 from sed_tf.training.data.pools import Integers, Layout
 
 _FAIR_ACTIVITY = 0.8  # Shared equally, this is how much of the time each class should be active.
@@ -19,12 +20,13 @@ _FEWEST_KEPT_BANDS = 0.55
 
 
 class Effects(NamedTuple):
-    """How each source is changed before mixing. Each field is float32 [sequences, slots, ...]."""
+    """How each source is changed before mixing. Each field is [sequences, slots, ...]."""
 
     pitch: Any  # In bands.
     tilt: Any  # [..., TILT_TERMS]
     contrast_across: Any  # Scales the shape of the mean spectrum.
     contrast_along: Any  # Scales the changes over time.
+    distractor: Any  # int32: the generated scene that takes the source's place, or -1.
 
 
 class CropPlan(NamedTuple):
@@ -44,6 +46,7 @@ class Crops:
         frames: The length of a crop.
         batch_size: The crops in a batch, over all the networks and devices that share it.
         silence: The log-mel of digital silence.
+        distractors: Scenes to show in place of some crops, if the settings give them a share.
     """
 
     def __init__(
@@ -53,9 +56,11 @@ class Crops:
         batch_size: int,
         band_means: ArrayLike,
         silence: float,
+        distractors: Distractors | None = None,
     ) -> None:
         self._settings, self._frames, self._batch_size = settings, frames, batch_size
         self._band_means, self._silence = np.array(band_means, np.float32), silence
+        self._distractors = distractors
         self._slots = 1 + math.ceil(settings.mix_share)
 
     def plan(self, layout: Layout, random: np.random.Generator) -> CropPlan:
@@ -71,9 +76,14 @@ class Crops:
         kept = np.where(cut, random.uniform(_FEWEST_KEPT_BANDS, 1, shape[0]), 1)
         contrast = (1 + settings.max_contrast) ** (random.uniform(-1, 1, (*shape, 2)) * [1, 0.6])
         effects = pitch, tilt, contrast[..., 0], contrast[..., 1]
+        scenes = np.full(shape, -1, np.int32)
+        if self._distractors:
+            alone = random.random(shape[0]) < settings.distractor_share
+            scenes[alone, 0] = random.integers(len(self._distractors.log_mels), size=alone.sum())
+            sources.length[alone, 1:] = 0
         return CropPlan(
             sources,
-            Effects(*(effect.astype(np.float32) for effect in effects)),
+            Effects._make([*(effect.astype(np.float32) for effect in effects), scenes]),
             kept.astype(np.float32),
             np.int64(batches),
             np.int64(shape[0] * self._frames),
@@ -110,6 +120,8 @@ class Crops:
 
     def _crops(self, pool: Pool, sources: Sources, effects: Effects) -> Batch:
         crops, means = augment.read(pool, sources, self._frames, True), self._band_means
+        if self._distractors:
+            crops = augment.replace_with_scenes(crops, effects.distractor, *self._distractors)
         changed = augment.change_contrast(
             crops.log_mels, effects.contrast_across, effects.contrast_along, means
         )
@@ -122,22 +134,24 @@ def _density(layout: Layout, balance: float) -> NDArray[np.float64]:
     """The chance [frames] that a crop is placed on each frame.
 
     Up to a share `balance` of the crops go to the classes that are active for less than their fair
-    part of the time, in proportion to the shortfall. The rest fall evenly.
+    part of the time, in proportion to the shortfall. The rest follow the layout's emphasis.
     """
     frames = int(layout.lengths.sum())
-    even = np.full(frames, 1 / frames)
+    even = np.ones(frames) if layout.emphasis is None else layout.emphasis.astype(np.float64)
+    even /= even.sum()
     if not balance or not len(layout.event_classes):
         return even
     starts, lengths, classes = layout.event_starts, layout.event_lengths, layout.event_classes
-    activity = np.bincount(classes, lengths) / frames
+    before = np.concatenate([[0], np.cumsum(even)])
+    activity = np.bincount(classes, before[starts + lengths] - before[starts])
     fair = _FAIR_ACTIVITY / np.count_nonzero(activity)
     shortfall = np.where(activity, np.maximum(fair - activity, 0), 0)
     shortfall *= min(balance / max(shortfall.sum(), 1e-9), 1)
-    height = shortfall[classes] / (activity[classes] * frames)
+    height = shortfall[classes] / activity[classes]
     rises = np.bincount(starts, height, frames + 1)
     falls = np.bincount(starts + lengths, height, frames + 1)
     on_events = np.maximum(np.cumsum((rises - falls)[:-1]), 0)
-    return np.asarray((1 - shortfall.sum()) * even + on_events)
+    return np.asarray((1 - shortfall.sum()) * even + on_events * even)
 
 
 def _anchors(

@@ -2,22 +2,25 @@
 
 import itertools
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from sed_tf.datasets.features import Features
+from sed_tf.datasets.recordings import Segment
 from sed_tf.errors import SettingError
 from sed_tf.models.recipe import Recipe
 from sed_tf.parallel.workers import cores
 from sed_tf.training.custom import Augment
-from sed_tf.training.data import records
+from sed_tf.training.data import distractors, records
 from sed_tf.training.data.augment import Pool
 from sed_tf.training.data.crops import Crops
-from sed_tf.training.data.pools import PoolFiles, Pools
+from sed_tf.training.data.pools import Estimate, PoolFiles, Pools
 from sed_tf.training.data.sequences import Sequences
+
+_MOST_SCENES = 1024
 
 
 class _Work(NamedTuple):
@@ -35,6 +38,7 @@ class Pipeline:
     Args:
         batch_multiple: A batch of crops holds this many times the recipe's batch size, so that
             several networks or devices each get a whole batch.
+        steady: The classes that generated noise might be an example of.
     """
 
     def __init__(
@@ -44,20 +48,27 @@ class Pipeline:
         band_means: Sequence[float],
         batch_multiple: int = 1,
         split: str = "train",
+        steady: Sequence[str] = (),
     ) -> None:
         self._features, self._seed, settings = features, recipe.training.seed, recipe.sampling
-        segments = features.segments(split)
-        self._pools = Pools(features, segments)
         self._scheme: Crops | Sequences = Sequences(settings)
         if settings.scheme == "crops":
             frames, size = recipe.windows.window_frames, settings.batch_size * batch_multiple
-            self._scheme = Crops(settings, frames, size, band_means, features.front_end.silence)
+            scenes = _distractors(features, recipe, band_means, steady)
+            silence = features.front_end.silence
+            self._scheme = Crops(settings, frames, size, band_means, silence, scenes)
+        self._pools = Pools(features, features.segments(split), {})
         first = next(self._work(skip=0))
         self._specs = tf.nest.map_structure(_spec, first)
-        self.corpus_frames = sum(segment.frames for segment in segments)
         self.frames_per_batch = float(first.plan.total_frames / first.plan.batch_count)
         # An epoch is one pass over every pool. With several, the first stands for the rest.
         self.batches_per_epoch = int(first.plan.batch_count) * self._pools.count
+
+    def change_audio(
+        self, segments: Sequence[Segment], estimates: Mapping[str, Estimate], seed: int
+    ) -> None:
+        """Make later datasets from other segments, with estimated labels for some shards."""
+        self._pools, self._seed = Pools(self._features, segments, estimates), seed
 
     def _work(self, skip: int) -> Iterator[_Work]:
         """The pools of epoch after epoch, without the first `skip` batches."""
@@ -105,6 +116,21 @@ class Pipeline:
 
         indices = tf.data.Dataset.range(work.first_batch, work.stop_batch)
         return indices.map(batch, num_parallel_calls=min(cores(), 8))
+
+
+def _distractors(
+    features: Features, recipe: Recipe, band_means: Sequence[float], steady: Sequence[str]
+) -> distractors.Distractors | None:
+    """No more scenes than the run would show once."""
+    frames, share = recipe.windows.window_frames, recipe.sampling.distractor_share
+    shown = share * (recipe.training.max_frames or 1 << 40) / frames
+    if not (count := min(int(shown), _MOST_SCENES)):
+        return None
+    scenes = distractors.generate(
+        count, frames, features.front_end, band_means, recipe.training.seed
+    )
+    absent = np.float32([name not in steady for name in features.classes])
+    return distractors.Distractors(tf.constant(scenes), absent)
 
 
 def _spec(array: Any) -> tf.TensorSpec:

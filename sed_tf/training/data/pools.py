@@ -5,7 +5,7 @@ Any frames of one context in a pool can be mixed. A corpus of a few hours is a s
 
 import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ class Layout(NamedTuple):
     event_starts: Integers  # [events], as frames of the pool
     event_lengths: Integers
     event_classes: Integers
+    emphasis: NDArray[np.float32] | None = None  # [frames], unless all are drawn equally often
 
     @property
     def starts(self) -> Integers:
@@ -47,12 +48,22 @@ class PoolFiles(NamedTuple):
     rows: Any  # [frames]: each frame's place in those shards, set end to end
 
 
+class Estimate(NamedTuple):
+    """Labels that take the place of a shard's stored ones. Frames count from the shard's start."""
+
+    label_record: bytes
+    event_ranges: Integers  # [events, 2]
+    event_classes: Integers  # [events]
+    emphasis: NDArray[np.float16]  # [frames]: how often each is drawn; a labelled frame has 1
+
+
 class _Shard(NamedTuple):
     name: str
     frames: int
 
 
-def _split_by_shard(segment: Segment) -> Iterator[Segment]:
+def split_by_shard(segment: Segment) -> Iterator[Segment]:
+    """The segment, cut where one shard ends and the next begins."""
     first = (segment.start // SHARD_FRAMES + 1) * SHARD_FRAMES
     edges = [segment.start, *range(first, segment.stop, SHARD_FRAMES), segment.stop]
     return (Segment(segment.recording, *pair) for pair in itertools.pairwise(edges))
@@ -65,15 +76,20 @@ def _shard_of(piece: Segment) -> _Shard:
 
 
 class Pools:
-    """Divides some segments of a corpus into `count` pools, in a new way for each epoch."""
+    """Divides some segments of a corpus into `count` pools, in a new way for each epoch.
 
-    def __init__(self, features: Features, segments: Sequence[Segment]) -> None:
-        self._features = features
+    `estimates` has other labels for some of the shards, by name.
+    """
+
+    def __init__(
+        self, features: Features, segments: Sequence[Segment], estimates: Mapping[str, Estimate]
+    ) -> None:
+        self._features, self._estimates = features, estimates
         self._pieces: dict[_Shard, list[Segment]] = {}
         self._events: dict[str, tuple[Integers, Integers]] = {}  # Frame ranges and classes.
         column = {name: index for index, name in enumerate(features.classes)}
         for segment in segments:
-            for piece in _split_by_shard(segment):
+            for piece in split_by_shard(segment):
                 self._pieces.setdefault(_shard_of(piece), []).append(piece)
             if (recording := segment.recording).name not in self._events:
                 spans = [(event.onset, event.offset) for event in recording.events]
@@ -100,19 +116,30 @@ class Pools:
             first_row[_shard_of(piece)] + piece.start % SHARD_FRAMES + np.arange(piece.frames)
             for piece in pieces
         ]
+        names = [shard.name for shard in pool]
+        records = [
+            self._estimates[name].label_record if name in self._estimates else stored
+            for name, stored in zip(names, self._features.label_records(names), strict=True)
+        ]
         return PoolFiles(
             np.array([os.fsencode(self._features.folder / shard.name) for shard in pool], object),
-            np.array(self._features.label_records(shard.name for shard in pool), object),
+            np.array(records, object),
             np.concatenate(rows).astype(np.int32),
         )
 
     def _layout(self, pieces: Sequence[Segment]) -> Layout:
         events, first = [], 0
+        emphasis = np.ones(sum(piece.frames for piece in pieces), np.float32)
         for piece in pieces:
-            ranges, classes = self._events[piece.recording.name]
-            starts, stops = np.clip(ranges - piece.start, 0, piece.frames).T
+            (ranges, classes), start = self._events[piece.recording.name], piece.start
+            if estimate := self._estimates.get(_shard_of(piece).name):
+                ranges, classes = estimate.event_ranges, estimate.event_classes
+                start %= SHARD_FRAMES
+                emphasis[first : first + piece.frames] = estimate.emphasis[start:][: piece.frames]
+            starts, stops = np.clip(ranges - start, 0, piece.frames).T
             events.append(np.stack([first + starts, stops - starts, classes])[:, stops > starts])
             first += piece.frames
         lengths = np.array([piece.frames for piece in pieces])
         contexts = np.unique([piece.recording.context for piece in pieces], return_inverse=True)[1]
-        return Layout(lengths, contexts, *np.concatenate(events, axis=1))
+        starts, sizes, classes = np.concatenate(events, axis=1)
+        return Layout(lengths, contexts, starts, sizes, classes, emphasis)

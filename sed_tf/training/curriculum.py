@@ -1,0 +1,88 @@
+"""What a run trains on, round by round. With plenty of complete labels there is one round."""
+
+import bisect
+import logging
+
+from sed_tf.datasets.features import Features
+from sed_tf.models.windows import Predict
+from sed_tf.training.job import Job
+from sed_tf.training.scarce import holding_out
+from sed_tf.training.scarce.self_training import Lesson, SelfTraining
+from sed_tf.training.schedule import SECOND_CYCLE, cycle_frames
+
+log = logging.getLogger(__name__)
+_LEAST_UNKNOWN = 0.02
+_UNLABELLED_PER_LABELLED = 4  # Up to this much unlabelled audio lengthens the run.
+# The shares of a run at which labels are estimated afresh.
+_ROUNDS, _SHORT_ROUNDS = (2 / 8, 3 / 8, 4 / 8, 5 / 8, 6 / 8, 7 / 8), (3 / 8, 5 / 8)
+_SHORT_RUN_FRAMES = 4_000_000
+_FIRST_REACH, _LAST_REACH = 0.35, 0.8
+_ESTIMATED_FRAMES = 600_000
+
+
+class Curriculum:
+    """The rounds of a run.
+
+    Attributes:
+        features: The features with a val split, on which the first cycle is validated.
+        spends_validation: Whether a second cycle trains on that split too.
+        estimates: Whether the network's own estimates stand in for unknown labels.
+        corpus_frames: The frames that set the run's length.
+    """
+
+    def __init__(self, features: Features, job: Job) -> None:
+        recipe, settings = job.recipe, job.recipe.training
+        self._given, self._recipe = features, recipe
+        self.features = holding_out.with_validation(features, settings.seed)
+        self.spends_validation = holding_out.spends_validation(self.features, settings, job.parent)
+        self._material = material = SelfTraining(self.features, recipe.windows, settings.seed)
+        self._has_validation = False
+        possible = settings.schedule == "one_cycle" and recipe.sampling.scheme == "crops"
+        worthwhile = material.has_tags or material.unknown_share >= _LEAST_UNKNOWN
+        self.estimates = settings.self_training and possible and worthwhile
+
+        self.corpus_frames = sum(segment.frames for segment in self.features.segments("train"))
+        if self.estimates:
+            most = _UNLABELLED_PER_LABELLED * self.corpus_frames
+            self.corpus_frames += min(material.unlabelled_frames, most)
+        planned = cycle_frames(self.corpus_frames, settings.effort)
+        self._run_frames = min(planned, settings.max_frames or planned)
+        self._starts: tuple[float, ...] = (SECOND_CYCLE,) if self.spends_validation else ()
+        if self.estimates:
+            self._starts = _SHORT_ROUNDS if self._run_frames < _SHORT_RUN_FRAMES else _ROUNDS
+
+    @property
+    def keeps_latest(self) -> bool:
+        """Whether the last weights are kept, rather than those that validate best."""
+        return self.spends_validation or self._material.has_tags
+
+    def describe(self) -> None:
+        """Tell the user what becomes of audio and labels other than plain training events."""
+        minutes = self._material.unlabelled_frames * self.features.front_end.hop_seconds / 60
+        if self.estimates:
+            also = f", and of {minutes:.1f} minutes of unlabelled audio" if minutes >= 0.05 else ""
+            log.info("The network also learns from its own estimates of unknown labels%s.", also)
+        elif self._material.unknown_share >= _LEAST_UNKNOWN and minutes >= 0.05:
+            log.info("These settings leave out %.1f minutes of unlabelled audio.", minutes)
+        if self.spends_validation:
+            log.info("Validation labels first choose the decoding rules, and are then trained on.")
+
+    def round_at(self, progress: float) -> int:
+        """The round, from 0, in which a run is when this share of it is done."""
+        return bisect.bisect_right(self._starts, progress)
+
+    def lesson(self, progress: float, predict: Predict) -> Lesson | None:
+        """What to train on from here, or None if that is the train split as it is stored."""
+        recipe = self._recipe
+        if self.spends_validation and progress >= SECOND_CYCLE and not self._has_validation:
+            whole = holding_out.all_for_training(self._given)
+            self._material = SelfTraining(whole, recipe.windows, recipe.training.seed)
+            self._has_validation = True
+        if self.estimates and (number := self.round_at(progress)):
+            done = (number - 1) / (len(self._starts) - 1)
+            reach = _FIRST_REACH + done * (_LAST_REACH - _FIRST_REACH)
+            frames = min(self._run_frames // (4 * len(self._starts)), _ESTIMATED_FRAMES)
+            return self._material.from_network(predict, frames, reach)
+        if self.estimates or self._material.has_tags or self._has_validation:
+            return self._material.from_labels()
+        return None

@@ -1,0 +1,1 @@
+"""Learning from few or incomplete labels: tags, partial labels and unlabelled audio."""

@@ -1,0 +1,206 @@
+"""What to train on when labels are incomplete: the labels, with estimates of the rest."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sed_tf.datasets import shards
+from sed_tf.datasets.features import Features
+from sed_tf.datasets.frame_labels import ABSENT, ACTIVE, TAGGED, UNKNOWN
+from sed_tf.datasets.recordings import Segment
+from sed_tf.models.decoding import runs_of
+from sed_tf.models.windows import Predict, Windows, predict_many
+from sed_tf.training.data.pools import Estimate
+from sed_tf.training.scarce import estimation
+from sed_tf.training.scarce.clips import Codes, Part, parts_of, sample
+from sed_tf.training.scarce.estimation import Clip, is_active
+from sed_tf.training.scarce.tag_times import TagTimer
+
+_PROFILE_FRAMES, _MOST_CELLS = 1_000_000, 20_000_000
+# How often an unlabelled frame is drawn beside a labelled one: in a clip with a sound, and without.
+_EMPHASIS_WITH_SOUND, _EMPHASIS_WITHOUT = 0.7, 0.15
+_MOST_UNLABELLED_DRAWS = 3  # For each labelled one.
+_SHORTEST_EMPHASIS = 64  # A brief label, such as a verdict, is drawn like one of this many frames.
+Lesson = tuple[list[Segment], dict[str, Estimate]]
+
+
+class SelfTraining:
+    """The train split of some features, with estimated labels that improve as a network does.
+
+    Attributes:
+        labelled_frames: The frames of which anything is known.
+        unlabelled_frames: The others.
+        unknown_share: How much of the split is unknown or only tagged, by frame and class.
+        has_tags: Whether any of it is only tagged.
+    """
+
+    def __init__(self, features: Features, windows: Windows, seed: int) -> None:
+        self._features, self._windows = features, windows
+        self._random = np.random.default_rng(seed)
+        self._complete: list[Part] = []
+        self._incomplete: list[Part] = []
+        self._unlabelled: list[Part] = []
+        self._estimates: dict[str, Estimate] = {}
+        self.labelled_frames = self.unlabelled_frames = unknown = 0
+        self.has_tags = False
+        holding, checked = np.zeros((2, len(features.classes)), np.float32)
+        for part in parts_of(features.stretches("train")):
+            codes, own_labelled, own_unknown = part.codes(features), 0, 0
+            for clip in (codes[rows] for rows in part.clips()):
+                missing = np.count_nonzero(clip > ACTIVE)
+                known = clip != UNKNOWN
+                own_labelled += int(known.any(axis=1).sum()) if missing else len(clip)
+                own_unknown += missing
+                self.has_tags |= bool(missing and (clip == TAGGED).any())
+                is_checked = known[:: len(clip) // 8 + 1].mean(axis=0) > 0.5
+                holding += is_checked & (known & (clip >= ACTIVE // 2)).any(axis=0)
+                checked += is_checked
+            group = self._incomplete if own_labelled else self._unlabelled
+            (group if own_unknown else self._complete).append(part)
+            self.labelled_frames += own_labelled
+            self.unlabelled_frames += part.frames - own_labelled
+            unknown += own_unknown
+        frames = self.labelled_frames + self.unlabelled_frames
+        self.unknown_share = unknown / (frames * len(features.classes))
+        self._prevalence = (holding + 0.3) / (checked + 1)
+        self._timer = self._tag_timer() if self.has_tags else None
+
+    def from_labels(self) -> Lesson:
+        """The labelled audio, with tags timed by the log-mels, or by the latest estimates."""
+        for part in (part for part in self._incomplete if part.shard not in self._estimates):
+            stored = part.codes(self._features)
+            codes = _with_times(stored, self._stands_out(part, stored))
+            self._estimates[part.shard] = _estimate(part, codes, _label_emphasis(stored))
+        pieces = [piece for part in self._complete + self._incomplete for piece in part.pieces]
+        return pieces, dict(self._estimates)
+
+    def from_network(self, predict: Predict, frames: int, reach: float) -> Lesson:
+        """The same, with new estimates for a sample of the incomplete and the unlabelled audio.
+
+        Args:
+            frames: About the most of each to run the network on.
+            reach: As for `estimation.fill_unknown`.
+        """
+        frames = min(frames, _MOST_CELLS // len(self._features.classes))
+        incomplete = sample(self._incomplete, frames, self._random)
+        unlabelled = sample(self._unlabelled, frames, self._random)
+        parts = incomplete + unlabelled
+        stored = [part.codes(self._features) for part in parts]
+        estimated = self._estimated(parts, stored, list(self._probabilities(parts, predict)), reach)
+
+        guessed = [_guess_emphasis(*each) for each in zip(parts, stored, estimated, strict=True)]
+        draws = sum(float(emphasis.sum()) for emphasis in guessed)
+        scale = min(_MOST_UNLABELLED_DRAWS * self.labelled_frames / max(draws, 1), 1)
+        new = {
+            part.shard: _estimate(part, codes, _label_emphasis(labels) + scale * emphasis)
+            for part, labels, codes, emphasis in zip(parts, stored, estimated, guessed, strict=True)
+        }
+        self._estimates |= {part.shard: new[part.shard] for part in incomplete}
+        pieces, estimates = self.from_labels()
+        return pieces + [piece for part in unlabelled for piece in part.pieces], estimates | new
+
+    def _estimated(
+        self,
+        parts: Sequence[Part],
+        stored: Sequence[Codes],
+        probabilities: Sequence[NDArray[np.float32]],
+        reach: float,
+    ) -> list[Codes]:
+        """Each part's codes, with its tags timed and what was unknown estimated."""
+        estimated = [codes.copy() for codes in stored]
+        if self._timer:
+            triples = list(zip(parts, estimated, probabilities, strict=True))
+            peaks = np.array(
+                [(values * (codes == TAGGED)).max(axis=0) for _, codes, values in triples]
+            )
+            typical = peaks.sum(axis=0) / np.maximum(np.count_nonzero(peaks, axis=0), 1)
+            for part, codes, values in triples:
+                stands_out, least = self._stands_out(part, codes), np.maximum(typical / 2, 0.05)
+                for rows in part.rows():
+                    clip = Clip(codes[rows], values[rows])
+                    active = estimation.time_tags(clip, stands_out[rows], least)
+                    codes[rows] = _with_times(codes[rows], active)
+        clips = [
+            Clip(codes[rows], values[rows])
+            for part, codes, values in zip(parts, estimated, probabilities, strict=True)
+            for rows in part.clips()
+        ]
+        filled = estimation.fill_unknown(clips, self._prevalence, reach)
+        for clip, codes in zip(clips, filled, strict=True):
+            clip.codes[:] = codes
+        return estimated
+
+    def _probabilities(
+        self, parts: Sequence[Part], predict: Predict
+    ) -> Iterator[NDArray[np.float32]]:
+        """For each part, an array [shard's frames, classes] that is 0 outside its pieces."""
+        features, classes = self._features, len(self._features.classes)
+        pieces = (
+            log_mels[rows]
+            for part in parts
+            for log_mels in [part.log_mels(features)]
+            for rows in part.rows()
+        )
+        outputs = predict_many(predict, self._windows, pieces)
+        for part in parts:
+            whole = np.zeros((part.whole.frames, classes), np.float32)
+            for rows in part.rows():
+                whole[rows] = estimation.smoothed(next(outputs)[:, :classes])
+            yield whole
+
+    def _tag_timer(self) -> TagTimer:
+        features = self._features
+        parts = [
+            *sample(self._incomplete, _PROFILE_FRAMES, self._random),
+            *sample(self._complete, _PROFILE_FRAMES // 4, self._random),
+        ]
+        clips = (
+            (log_mels[rows], codes[rows])
+            for part in parts
+            for log_mels, codes in [(part.log_mels(features), part.codes(features))]
+            for rows in part.clips()
+        )
+        return TagTimer(clips, features.front_end.silence)
+
+    def _stands_out(self, part: Part, codes: Codes) -> NDArray[np.bool_]:
+        """Where a shard's tagged classes seem active [frames, classes], by the log-mels alone."""
+        active, tagged = np.zeros(codes.shape, bool), codes == TAGGED
+        if self._timer and tagged.any():
+            log_mels = part.log_mels(self._features)
+            for rows in part.clips():
+                columns = np.flatnonzero(tagged[rows].any(axis=0))
+                active[rows] = self._timer.active(log_mels[rows], columns)
+        return active
+
+
+def _with_times(codes: Codes, active: NDArray[np.bool_]) -> Codes:
+    """The codes with each tagged frame made active or absent."""
+    return np.where(codes == TAGGED, np.where(active, ACTIVE, ABSENT), codes).astype(np.uint8)
+
+
+def _label_emphasis(stored: Codes) -> NDArray[np.float32]:
+    """How often to draw each frame for its labels."""
+    emphasis = np.zeros(len(stored), np.float32)
+    for start, stop in runs_of((stored != UNKNOWN).any(axis=1)):
+        emphasis[start:stop] = max(_SHORTEST_EMPHASIS / (stop - start), 1)
+    return emphasis
+
+
+def _guess_emphasis(part: Part, stored: Codes, estimated: Codes) -> NDArray[np.float32]:
+    """How often to draw each frame that has only estimates."""
+    emphasis = np.zeros(len(stored), np.float32)
+    for rows in part.clips():
+        has_sound = is_active(estimated[rows]).any()
+        emphasis[rows] = _EMPHASIS_WITH_SOUND if has_sound else _EMPHASIS_WITHOUT
+    return np.asarray(emphasis * (stored == UNKNOWN).all(axis=1))
+
+
+def _estimate(part: Part, codes: Codes, emphasis: NDArray[np.float32]) -> Estimate:
+    # With a frame's gap after each class, one search finds every class's runs.
+    width = len(codes) + 1
+    runs = runs_of(np.pad(is_active(codes).T, [(0, 0), (0, 1)]).ravel())
+    record = shards.label_record(part.shard, codes)
+    # No frame is left without a chance, or a pool might have none to draw.
+    kept = np.maximum(emphasis, 1e-4).astype(np.float16)
+    return Estimate(record, runs % width, runs[:, 0] // width, kept)
