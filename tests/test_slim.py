@@ -57,6 +57,12 @@ def test_detect_and_summarize(corpus, tmp_path):
     assert sum(int(row["events"]) for row in summary) == len(events)
 
 
+def test_beside_a_gpu_detect_still_chooses_the_cpu(tmp_path):
+    (tmp_path / "nvidia-smi").touch(0o755)
+    program = "from sed_tf.inference.detector import gpu_present; print(gpu_present())"
+    assert run("-c", program, program=PYTHON, env={"PATH": str(tmp_path)}).stdout == "False\n"
+
+
 @pytest.mark.parametrize("encoder", [False, True])
 def test_listen_and_serve(corpus, tmp_path, request, encoder):
     corpus = request.getfixturevalue("with_yamnet") if encoder else corpus

@@ -1,6 +1,7 @@
 """`Detector`: a model that is ready to find events in files, arrays and live audio."""
 
 import functools
+import importlib.util
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -40,7 +41,7 @@ class Analysis(NamedTuple):
 
 def gpu_present() -> bool:
     """Whether Keras would run on a GPU. Without NVIDIA's driver, TensorFlow is not imported."""
-    if not shutil.which("nvidia-smi"):
+    if not shutil.which("nvidia-smi") or not importlib.util.find_spec("tensorflow"):
         return False
     from sed_tf.networks import backend
 
