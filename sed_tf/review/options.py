@@ -24,7 +24,7 @@ class ReviewOptions(Settings):
     encoder: str = setting(
         "", "An encoder, as for sed-tf features, to search by example and to retrain with."
     )
-    fine_tune: bool = setting(True, "Retrain from the weights of the model in use.")
+    fine_tune: bool = setting(True, "Retrain briefly from the model in use, not from scratch.")
     features_flags: str = setting("", "More flags for sed-tf features when retraining, in quotes.")
     train_flags: str = setting("", 'Flags for sed-tf train, such as "--max_minutes=5".')
 

@@ -32,15 +32,16 @@ def most_useful(detections: Detections, rows: Rows, answered: NDArray[np.bool_])
     """First those whose verdict would teach a model most. `answered` covers all the detections.
 
     A verdict teaches more the longer the detection is, the more audio around it the model gives
-    the same class, and the less sure the model is. It teaches less with each earlier question
-    from the same block or class, which keeps the questions varied.
+    the same class, and the less sure the model is. Examples are scarcer than absences, so faint
+    detections, which are seldom a real sound, come late. A verdict teaches less with each earlier
+    question from the same block or class, which keeps the questions varied.
     """
     length = (detections.offset - detections.onset)[rows]
     block, label = detections.block[rows], detections.label[rows]
     _, group = np.unique(block * len(detections.classes) + label, return_inverse=True)
     confidence = _confidences(detections, rows)
     doubt = 1 - np.abs(confidence - np.maximum(_rivals(detections)[rows], 1 - confidence))
-    value = np.sqrt(length * np.bincount(group, length)[group]) ** 0.5 * (0.5 + doubt)
+    value = (length * np.bincount(group, length)[group]) ** 0.25 * confidence * (0.5 + doubt)
     value[answered[rows]] = np.inf  # They count as earlier questions.
     for groups, power in ((group, 1.0), (block, 0.5), (label, 0.5)):
         order = np.argsort(-value, kind="stable")
