@@ -2,6 +2,7 @@
 
 import bisect
 import logging
+import math
 
 from sed_tf.datasets.features import Features
 from sed_tf.models.windows import Predict
@@ -16,6 +17,7 @@ _UNLABELLED_PER_LABELLED = 4  # Up to this much unlabelled audio lengthens the r
 # The shares of a run at which labels are estimated afresh.
 _ROUNDS, _SHORT_ROUNDS = (2 / 8, 3 / 8, 4 / 8, 5 / 8, 6 / 8, 7 / 8), (3 / 8, 5 / 8)
 _SHORT_RUN_FRAMES = 4_000_000
+_FRAMES_PER_MINUTE = 3_000_000  # Roughly, on a CPU.
 _FIRST_REACH, _LAST_REACH = 0.35, 0.8
 _ESTIMATED_FRAMES = 600_000
 
@@ -46,7 +48,8 @@ class Curriculum:
             most = _UNLABELLED_PER_LABELLED * self.corpus_frames
             self.corpus_frames += min(material.unlabelled_frames, most)
         planned = cycle_frames(self.corpus_frames, settings.effort)
-        self._run_frames = min(planned, settings.max_frames or planned)
+        in_time = _FRAMES_PER_MINUTE * (settings.max_minutes or math.inf)
+        self._run_frames = int(min(planned, settings.max_frames or planned, in_time))
         self._starts: tuple[float, ...] = (SECOND_CYCLE,) if self.spends_validation else ()
         if self.estimates:
             self._starts = _SHORT_ROUNDS if self._run_frames < _SHORT_RUN_FRAMES else _ROUNDS

@@ -78,7 +78,7 @@ def test_tags_are_timed_in_their_own_bands_and_a_steady_sound_fills_its_clip():
 
 
 def test_distractors_are_seeded_finite_and_varied():
-    settings = front_end()
+    settings = front_end().front_end
     means = np.full(settings.mel_bands, -8.0)
     scenes = distractors.generate(200, 32, settings, means, seed=1)
     np.testing.assert_array_equal(scenes[:5], distractors.generate(5, 32, settings, means, seed=1))

@@ -7,7 +7,7 @@ from sounds import SMALL, TONES, Corpus, make_corpus, random_events, render
 
 import sed_tf
 from data_prep import extract_features
-from sed_tf import Detector, Event
+from sed_tf import Detector, Event, LabelOptions
 from sed_tf.events import to_roll
 
 RATE = 8000
@@ -34,7 +34,8 @@ def test_clips_in_folders_give_a_model_that_tells_times(tmp_path):
         (tmp_path / "audio" / name).mkdir(parents=True, exist_ok=True)
         wave = render(events, 4, RATE, seed=index)
         soundfile.write(tmp_path / "audio" / name / f"{index}.wav", wave, RATE)
-    features = extract_features(tmp_path / "audio", tmp_path / "features", folder_tags=True)
+    options = LabelOptions(folder_tags=True)
+    features = extract_features(tmp_path / "audio", tmp_path / "features", label_options=options)
     model = sed_tf.train(features, tmp_path / "model", max_frames=400_000, **SMALL)
     assert model.classes == sorted(TONES) and model.summary["val_scored_by"] == "clip"
     assert tone_f1(model) > 0.85
@@ -49,7 +50,8 @@ def test_a_class_is_learned_from_the_few_recordings_checked_for_it(tmp_path):
     spans = tmp_path / "spans.tsv"
     rows = "".join(f"{name}\t\t\t{label}\n" for name, label in checked.items())
     spans.write_text(f"filename\tonset\toffset\tevent_label\n{rows}")
-    model = sed_tf.train(corpus.extract(spans=spans), corpus.model, max_frames=400_000, **SMALL)
+    features = corpus.extract(label_options=LabelOptions(spans=str(spans)))
+    model = sed_tf.train(features, corpus.model, max_frames=400_000, **SMALL)
     assert tone_f1(model) > 0.85
 
 
