@@ -1,5 +1,6 @@
 """`summarize`: how often each sound occurred, where and when, and in how much audio."""
 
+import collections
 import csv
 import dataclasses
 import logging
@@ -14,7 +15,7 @@ from sed_tf.clock.starts import Clock, ClockOptions
 from sed_tf.errors import DataError, SettingError, StorageError
 from sed_tf.labels import LabelOptions, LabelSources
 from sed_tf.labels.formats.writers import as_spreadsheet_text
-from sed_tf.labels.names import listed
+from sed_tf.labels.names import is_audio_name, listed
 from sed_tf.settings import as_text, setting
 from sed_tf.surveys import activity, effort
 from sed_tf.surveys.counting import KEYS, Counts, count
@@ -136,6 +137,14 @@ def _efforts(
         notes.append(
             f"Recordings of unknown length: {len(unknown)} ({listed(unknown)}). Their rows have no "
             "recorded time; give their folder as --audio."
+        )
+    stems = collections.Counter(
+        (r.name.rpartition(".")[0], r.channel) for r in recordings if is_audio_name(r.name)
+    )
+    if twins := [stem for (stem, _), number in stems.items() if number > 1]:
+        notes.append(
+            f"Names that come with several extensions, and count once for each: {len(twins)} "
+            f"({listed(twins)}). If they are copies, keep one."
         )
     if timed:
         notes[:0] = clock.notes()

@@ -123,6 +123,11 @@ def test_a_table_that_lists_silence_is_not_extended_to_other_audio(survey):
     assert survey(lengths, events, "", label_options=absent) == [("owl", 1, 1, 30)]
 
 
+def test_likely_copies_are_named(survey):
+    survey({"a.wav": 10, "a.flac": 10, "b.wav": 10}, [("a.wav", 1, 2, "owl")], "site")
+    assert "count once for each: 1 (a)" in survey.summary.notes[0]
+
+
 def test_unreadable_audio_is_not_a_zero(survey, tmp_path):
     (tmp_path / "audio/b").mkdir(parents=True)
     (tmp_path / "audio/b/b.wav").write_text("junk")
