@@ -1,4 +1,8 @@
-"""Worker processes that start at once, with a copy of all that their parent has loaded."""
+"""Worker processes that start at once, with a copy of all that their parent has loaded.
+
+joblib is not used. Its own workers each spend 0.4 s on importing the detector, and its forked ones
+cannot yield results as they finish.
+"""
 
 import contextlib
 import logging

@@ -1,4 +1,7 @@
-"""A record of finished work, so that a run that was stopped can go on."""
+"""A record of finished work, so that a run that was stopped can go on.
+
+sqlite3 is not used, as committing each entry takes it five times as long.
+"""
 
 import contextlib
 import json
