@@ -64,7 +64,7 @@ def _read_alone(labels: LabelSources, reading: Reading) -> Labels:
         literal = reading.detections or reading.options.literal_labels
         reading.options = reading.options.replace(label_case=case, literal_labels=literal)
     found = _by_recording(matching.without_audio(sources))
-    given_spans = read_spans(reading.options, NameIndex(found), {})
+    given_spans = read_spans(reading.options, NameIndex(found), {}) if reading.options.spans else {}
     return _merge(found, given_spans, {}, sources, reading)
 
 
@@ -115,14 +115,15 @@ def labels_for(
         matches += (Match(name, sheet, entry) for name, entry in sheet.entries.items())
         sources.append(Source(audio_root, [sheet]))
     found = _by_recording(matches)
+    del matches  # So that each entry is freed once it is merged.
     given_spans = {
         name: stretches
         for written, stretches in read_spans(options, index, reading.durations).items()
         for name in index.expand(written)
         if name in durations
     }
-    result = _merge(found, given_spans, durations, sources, reading)
     unmentioned = [n for n in durations if n not in found and n not in given_spans]
+    result = _merge(found, given_spans, durations, sources, reading)
     for name in (*background, *(unmentioned if absent else ())):
         if classes := result.annotations.get(name, Annotation()).classes:
             raise LabelError(
@@ -198,7 +199,10 @@ def _merge(
     sources: list[Source],
     reading: Reading,
 ) -> Labels:
-    """Settle the classes of the whole corpus, then each recording's annotation."""
+    """Settle the classes of the whole corpus, then each recording's annotation.
+
+    `found` and the sheets are emptied on the way, so that a large corpus is not held twice.
+    """
     options = reading.options
     sheets = [sheet for source in sources for sheet in source.sheets]
     texts = [sheet.labels() for sheet in sheets]
@@ -215,9 +219,11 @@ def _merge(
         log.warning("Classes in --spans that no label names: %s", listed(strangers))
     _warn_of_separate_classes(sources, found, given_spans, classes)
     merger = Merger(classes, reading, _late_classes(sheets, texts, in_spans, classes))
-    labels = Labels({}, renamed=classes.renamed)
+    labels, any_found = Labels({}, renamed=classes.renamed), bool(found)
+    for sheet in sheets:
+        sheet.entries.clear()
     for name in sorted(found.keys() | given_spans.keys()):
-        entries, seconds = found.get(name, []), durations.get(name, math.inf)
+        entries, seconds = found.pop(name, []), durations.get(name, math.inf)
         known = coverage.fit(merger.merge(entries, given_spans.get(name)), name, seconds, reading)
         if known.labelled or known.doubts or reading.detections:
             labels.annotations[name] = known
@@ -234,7 +240,7 @@ def _merge(
             events = [event for entry in throughout for event in entry.said.events]
             coverage.check_crowding(events, throughout[0].where, name, seconds)
     reading.report()
-    if found and not labels.annotations:
+    if any_found and not labels.annotations:
         raise LabelError(
             f"{listed(s.path for s in sources)}: says nothing of any recording, as no row was "
             "reviewed or finished; review some, or take a table's unreviewed rows as right with "

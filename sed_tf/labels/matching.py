@@ -41,6 +41,8 @@ def without_audio(sources: Sequence[Source]) -> list[Match]:
             named = {name: entry.where for name, entry in sheet.entries.items() if name != OWN}
             known = earlier.find_all(named) if earlier else {}
             matches += (Match(known.get(name, name), sheet, sheet.entries[name]) for name in named)
+    if not any(OWN in sheet.entries for source in sources for sheet in source.sheets):
+        return matches
     index, any_named = NameIndex(match.name for match in matches), bool(matches)
     for source in sources:
         for sheet in (sheet for sheet in source.sheets if OWN in sheet.entries):
