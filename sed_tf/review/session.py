@@ -237,7 +237,7 @@ class Session:
 
     def search(self, name: str, example: Event) -> None:
         """Start looking for stretches like an example. They replace its class's last results."""
-        from sed_tf.review import similar  # Encoders are slow to import.
+        from sed_tf.review import matchers, similar  # Encoders are slow to import.
 
         def with_others(found: EventTable) -> EventTable:
             table = {name: list(events) for name, events in found.items()}
@@ -247,7 +247,7 @@ class Session:
 
         def work(job: Job) -> None:
             job.report("Listening to the example")
-            matcher = similar.matcher_for(
+            matcher = matchers.matcher_for(
                 job, self.archive, name, example, self.options.encoder, self.project.cache
             )
             similar.search(job, self.archive, matcher, example, keep)

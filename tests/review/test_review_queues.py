@@ -132,6 +132,19 @@ def test_one_example_finds_its_like(tmp_path, by):
     assert len(best) >= 10 and len({item["recording"] for item in best}) >= 5
 
 
+def test_a_call_shorter_than_the_encoders_step_is_marked_where_it_is(tmp_path):
+    corpus = Corpus(tmp_path, {})
+    for index, onset in enumerate([0.52, 1.25, 2.18, 2.91]):
+        events = [Event(onset, onset + 0.06, "mid"), Event(3.4, 3.9, "low")]
+        corpus.add(f"{index}.wav", events, render(events, 4, 8000, seed=index), 8000)
+    encoder = f"onnx:{write_spectrum(tmp_path / 'spectrum.onnx')}"
+    with opened(corpus.audio, tmp_path / "project", encoder=encoder) as app:
+        app.post("search", recording="0.wav", onset=0.52, offset=0.58, label="mid")
+        app.wait()
+        onsets = sorted(item["onset"] for item in app.queue("similar")[:4])
+    assert onsets == pytest.approx([0.52, 1.25, 2.18, 2.91], abs=0.015)
+
+
 def spaced_events(seed, seconds, tones):
     random = np.random.default_rng(seed)
     labels = random.permutation([*tones] * 3)
