@@ -69,10 +69,19 @@ class Bandwidth:
 
     def blank(self, log_mels: Any, xp: Any = np) -> Any:
         """[stretches, frames, bands], with each stretch's empty bands set to digital silence."""
+        if xp is np and not self._may_have_cliff(log_mels):
+            return log_mels
         held = self.held(log_mels, xp)
         if xp is np and held.min() == self._bands:
             return log_mels
         return xp.where(held[:, None, None] > self._index, log_mels, self._silence)
+
+    def _may_have_cliff(self, log_mels: NDArray[np.float32]) -> bool:
+        """A cliff needs a step down from one band to the next, which most audio lacks."""
+        if log_mels.min() <= self._audible:
+            return True
+        means = np.einsum("sfb->sb", log_mels) / log_mels.shape[1] - self._rounding
+        return bool((means[:, :-1] - means[:, 1:]).max() > 0.99 * _STEP)
 
     def blank_blocks(self, blocks: Iterable[NDArray[np.float32]]) -> Iterator[NDArray[np.float32]]:
         """`blank` for a recording's [frames, bands], on a grid that ignores the blocks' sizes."""
@@ -87,9 +96,10 @@ class Bandwidth:
                 yield self._blank_grid(whole)
                 pending, frames = [rest], len(rest)
         ready = max(frames // _BLOCK_FRAMES - 1, 0) * _BLOCK_FRAMES
-        whole, rest = np.split(np.concatenate(pending), [ready])
-        if len(whole):
-            yield self._blank_grid(whole)
+        rest = np.concatenate(pending)
+        if ready:
+            yield self._blank_grid(rest[:ready])
+            rest = rest[ready:]
         yield self.blank(rest[None])[0] if len(rest) else rest
 
     def _blank_grid(self, frames: NDArray[np.float32]) -> NDArray[np.float32]:

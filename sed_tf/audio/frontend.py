@@ -139,10 +139,11 @@ class LogMel:
         size, hop = self.front_end.frame_samples, self.front_end.hop_samples
         mels = np.empty((frames, self.front_end.mel_bands), np.float32)
         strides = (hop * samples.itemsize, samples.itemsize)
-        framed = np.lib.stride_tricks.as_strided(samples, (frames, size), strides)
+        framed = np.ndarray((frames, size), np.float32, np.ascontiguousarray(samples), 0, strides)
         step = max(_FFT_BLOCK_SAMPLES // size, 8)
         # NumPy's FFT is several times slower unless its input is padded and its output scaled.
-        padded = np.zeros((min(step, frames), self.front_end.fft_samples), np.float32)
+        padded = np.empty((min(step, frames), self.front_end.fft_samples), np.float32)
+        padded[:, size:] = 0
         window = self._window * np.float32(self.front_end.fft_samples)
         for first in range(0, frames, step):
             block = padded[: frames - first]
@@ -168,10 +169,14 @@ class LogMel:
         stream = LogMelStream(self, sample_rate, where)
 
         def blocks() -> Iterator[Floats]:
+            # Knowing which block is the last saves short recordings a second transform.
+            held = np.zeros(0, np.float32)
             for block in read():
+                if len(held):
+                    yield stream.push(held)
                 counter.add(block)
-                yield stream.push(block / np.float32(peak) if peak else block)
-            yield stream.push(np.zeros(0, np.float32), last=True)
+                held = block / np.float32(peak) if peak else block
+            yield stream.push(held, last=True)
 
         return self.bandwidth.blank_blocks(blocks())
 
@@ -193,10 +198,9 @@ class LogMelStream:
         size, hop = self._front_end.frame_samples, self._front_end.hop_samples
         if self._resampler:
             samples = self._resampler.resample_chunk(np.ascontiguousarray(samples), last)
-        pending = np.concatenate([self._pending, samples])
+        pending = np.concatenate([self._pending, samples, np.zeros(size * last, np.float32)])
         if last:
-            frames = -((self._front_end.lead_samples - len(pending)) // hop)
-            pending = np.pad(pending, (0, size))
+            frames = -((self._front_end.lead_samples + size - len(pending)) // hop)
         else:
             frames = max((len(pending) - size) // hop + 1, 0)
         with np.errstate(invalid="ignore", over="ignore"):

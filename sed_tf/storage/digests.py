@@ -9,10 +9,12 @@ import xxhash
 
 from sed_tf.storage.paths import is_remote
 
+_ENCODER = json.JSONEncoder(sort_keys=True, default=str)
+
 
 def digest(*parts: Any) -> str:
     """A hash of values that JSON can hold, as 32 hex digits."""
-    return xxhash.xxh3_128_hexdigest(json.dumps(parts, sort_keys=True, default=str).encode())
+    return xxhash.xxh3_128_hexdigest(_ENCODER.encode(parts).encode())
 
 
 def file_digest(path: Path) -> str:
