@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import itertools
-import math
 import shutil
 from pathlib import Path
 
@@ -97,7 +96,8 @@ class Inputs:
             return folder
         (folder / "audio").mkdir(parents=True, exist_ok=True)
         mixtures, table = folder / "mixtures", dict[str, list[Event]]()
-        self._mix(mixtures, max(math.ceil(files * seconds / SOURCE_SECONDS), 5), rate)
+        # Each split's share of the minutes is rounded, so a few more are asked for.
+        self._mix(mixtures, round(files * seconds / SOURCE_SECONDS) + 5, rate)
         for name, events in read_labels(mixtures / "labels.tsv").events.items():
             wave, _ = soundfile.read(mixtures / "audio" / name, dtype="int16")
             pieces = wave.reshape(-1, round(seconds * rate))[: files - len(table)]

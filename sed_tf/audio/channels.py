@@ -15,6 +15,7 @@ from sed_tf.parallel import workers
 from sed_tf.settings import Settings, setting
 
 _NUMBERS = {str(number): number for number in range(1, MAX_CHANNELS + 1)} | {"left": 1, "right": 2}
+_CHANNEL_SUFFIX = re.compile(r"(?<=.)#[1-9]\d{0,2}$")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,7 +65,7 @@ def channel_names(name: str, channels: int) -> dict[str, int | None]:
 
 def file_name(name: str) -> str:
     """A recording's name without the channel that `channel_names` added."""
-    return re.sub(r"(?<=.)#[1-9]\d{0,2}$", "", name)
+    return _CHANNEL_SUFFIX.sub("", name) if "#" in name else name
 
 
 def tracks(paths: Mapping[str, Path], channel: str | int | None = None) -> dict[str, Track]:

@@ -9,6 +9,7 @@ from sed_tf.audio import ChannelOptions
 from sed_tf.cli import options
 from sed_tf.encoders.sources import CHOICES
 from sed_tf.labels import LabelOptions
+from sed_tf.parallel.memory import skip_full_collections
 
 FLAGS = options.Flags()
 _AUDIO = FLAGS.string("audio", None, "The folder of recordings.")
@@ -40,6 +41,7 @@ FLAGS.define_runner()
 def main(arguments: list[str]) -> None:
     arguments, beam_args = FLAGS.split_beam(arguments)
     options.no_arguments(arguments)
+    skip_full_collections()
     features = extract_features(
         FLAGS.required(_AUDIO),
         FLAGS.required(_OUT),

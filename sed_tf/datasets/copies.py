@@ -233,10 +233,12 @@ def find_copies(
     tried, pairs = collections.defaultdict[tuple[int, int], set[int]](set), set()
     for at in (a for seed in range(tables) for a in _alignments(ours, theirs, seed, skip)):
         offsets = tried[pair := (at.query, at.reference)]
-        if skip(*pair) or at.offset in offsets or len(offsets) == _ALIGNMENTS_TRIED:
+        if at.offset in offsets or len(offsets) == _ALIGNMENTS_TRIED:
             continue
         offsets.add(at.offset)
-        if at.hopeful and _same_sound(queries[at.query], references[at.reference], at):
+        if not at.hopeful or skip(*pair):
+            continue
+        if _same_sound(queries[at.query], references[at.reference], at):
             pairs.add(pair)
             if among:
                 fewer, more = sorted(labels[list(pair)], key=lambda label: len(members[label]))

@@ -54,7 +54,7 @@ class Group:
     sounds: list[list[Recording]]
     fingerprints: Mapping[str, Fingerprint] | None = None
 
-    @property
+    @functools.cached_property
     def recordings(self) -> list[Recording]:
         return [recording for copies in self.sounds for recording in copies]
 

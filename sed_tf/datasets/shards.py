@@ -7,6 +7,7 @@ An example of byte strings is a few nested length-delimited fields, so they are 
 protobuf package would need TensorFlow's message classes, and would copy each array twice more.
 """
 
+import functools
 import struct
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -38,21 +39,31 @@ def _checksum(data: bytes) -> bytes:
     return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
 
 
-def _field(number: int, *parts: bytes) -> list[bytes]:
-    """A length-delimited protocol buffer field."""
-    length, head = sum(map(len, parts)), [number << 3 | 2]
+def _field_head(number: int, length: int) -> bytes:
+    """What comes before the content of a length-delimited protocol buffer field."""
+    head = [number << 3 | 2]
     while length > 127:
         head.append(length & 127 | 128)
         length >>= 7
-    return [bytes([*head, length]), *parts]
+    return bytes([*head, length])
+
+
+@functools.lru_cache(1024)
+def _feature_head(name: str, length: int) -> bytes:
+    """What comes before a byte string in an example's map of features."""
+    head, key = b"", name.encode()
+    for number in (1, 1, 2):  # The string is in a list, in a feature, in the map's value.
+        head = _field_head(number, len(head) + length) + head
+    head = _field_head(1, len(key)) + key + head
+    return _field_head(1, len(head) + length) + head
 
 
 def example(features: Mapping[str, bytes]) -> bytes:
     """A serialised `tf.train.Example`. It ends with the last value, which needs no parser."""
-    entries = []
+    parts: list[bytes] = []
     for name, value in features.items():
-        entries += _field(1, *_field(1, name.encode()), *_field(2, *_field(1, *_field(1, value))))
-    return b"".join(_field(1, *entries))
+        parts += _feature_head(name, len(value)), value
+    return b"".join([_field_head(1, sum(map(len, parts))), *parts])
 
 
 def write_records(path: Path, records: Iterable[bytes]) -> int:

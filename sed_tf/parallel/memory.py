@@ -1,6 +1,7 @@
-"""When glibc's allocator gives memory back to the system."""
+"""When the allocator gives memory back to the system, and when Python looks for garbage."""
 
 import ctypes
+import gc
 import sys
 
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD = -1, -2, -3
@@ -22,3 +23,11 @@ def release_freed_memory() -> None:
     """Return what was kept to the system, after work whose arrays the next work cannot reuse."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
+
+
+def skip_full_collections() -> None:
+    """Leave long-lived objects out of the search for cycles, in a command that will soon end.
+
+    With many recordings or events, going through them again and again is slow and frees nothing.
+    """
+    gc.set_threshold(2000, 10, 1000)
