@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import itertools
 import math
 from collections.abc import Mapping, Sequence
 
@@ -127,60 +126,45 @@ def cross_validation_folds(
     return made
 
 
-def training_folds(features: Features, count: int, seed: int = 0) -> list[Features]:
-    """Folds of the labelled training audio, for choosing rules where validation audio is scarce.
+def hold_out(features: Features, count: int, seed: int = 0) -> Features | None:
+    """The features with about one in `count` of the training examples as their val split.
 
-    Each fold's `val` split is its share of that audio, with the features' own validation audio in
-    the first fold. Its `train` split is the rest. Test audio is in no fold.
-
-    Returns:
-        Up to `count` folds, each with examples in both splits. Where one group holds all the
-        examples, its recordings are shared out, and where one recording does, its time is. There
-        are none if there are not two examples to share.
+    It is for features that have no validation audio. Where one group holds all the examples, its
+    recordings are shared out, and where one recording does, its time is. Test audio is left out.
+    The result is None if there are not two examples to share.
     """
-    recordings = [r for r in features.recordings if r.parts.keys() - {"test"}]
+    recordings = [r for r in features.recordings if "train" in r.parts]
     fingerprints = features.fingerprints(recordings)
     labelled = [r for r in recordings if r.labelled("train") and not r.background]
     groups = find_groups(labelled, fingerprints)
     if sum(bool(group.classes) for group in groups) < 2:
         groups = [Group([copies]) for group in groups for copies in group.sounds]
     useful = [group for group in groups if group.classes]
-    held: list[dict[str, Parts]] = []
+    parts = {r.name: {"train": r.parts["train"]} for r in recordings if r.spans}
     if len(useful) > 1:
         count = min(count, len(useful))
-        empty = [group for group in groups if not group.classes]
-        homes = spread(useful, count, seed) + [index % count for index in range(len(empty))]
-        held = [{} for _ in range(count)]
-        for group, fold in zip(useful + empty, homes, strict=True):
-            held[fold] |= {r.name: {"val": r.parts["train"]} for r in group.recordings}
-    elif useful:
+        homes = zip(useful, spread(useful, count, seed), strict=True)
+        held = [group for group, fold in homes if fold == 0]
+        held += [group for group in groups if not group.classes][::count]
+        parts |= {r.name: {"val": r.parts["train"]} for group in held for r in group.recordings}
+    elif useful and (divided := _hold_out_time(useful[0].recordings[0], count)):
         first, *copies = useful[0].recordings
-        held = [{first.name: p} | {r.name: {} for r in copies} for p in _time_folds(first, count)]
-    made = []
-    for index, changed in enumerate(held):
-        parts = {}
-        for recording in (r for r in recordings if r.spans):
-            own = dict(changed.get(recording.name, {"train": recording.parts.get("train", [])}))
-            if index == 0:
-                own["val"] = sorted(own.get("val", []) + recording.parts.get("val", []))
-            parts[recording.name] = {split: times for split, times in own.items() if times}
-        made.append(_with_parts(features, recordings, parts, fingerprints))
-    return made
+        parts |= {first.name: divided} | {r.name: {} for r in copies}
+    else:
+        return None
+    return _with_parts(features, recordings, parts, fingerprints)
 
 
-def _time_folds(recording: Recording, count: int) -> list[Parts]:
-    """One recording's training time in folds, cut in the pauses between its events."""
+def _hold_out_time(recording: Recording, count: int) -> Parts:
+    """One recording's training time with its first sounds as val, or nothing if it has only one."""
     times = recording.parts["train"]
     sounds = spans.intersection([event[:2] for event in recording.events], times)
-    count = min(count, len(sounds))
-    pauses = [
-        (sounds[n - 1][1], sounds[n][0])
-        for n in (len(sounds) * i // count for i in range(1, count))
-    ]
-    folds = []
-    # The middle third of each pause is left as a gap.
-    edges = [(0.0, 0.0), *(((2 * a + b) / 3, (a + 2 * b) / 3) for a, b in pauses), (math.inf,) * 2]
-    for before, after in itertools.pairwise(edges):
-        train = spans.difference(times, [(before[0], after[1])])
-        folds.append({"train": train, "val": spans.intersection(times, [(before[1], after[0])])})
-    return folds if count > 1 else []
+    if len(sounds) < 2:
+        return {}
+    held = max(len(sounds) // count, 1)
+    # The middle third of the pause after them is left as a gap.
+    end, start = sounds[held - 1][1], sounds[held][0]
+    return {
+        "train": spans.difference(times, [(0.0, (end + 2 * start) / 3)]),
+        "val": spans.intersection(times, [(0.0, (2 * end + start) / 3)]),
+    }

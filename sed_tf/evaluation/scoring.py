@@ -97,6 +97,11 @@ def score_predictions(
             f"The model was trained or tuned on {seen} of these recordings, so these are not "
             "test scores."
         )
+        if detector.model.summary.get("spent_validation"):
+            scores["notes"].append(
+                f"{detector.model.folder.name} trained on its validation audio too. For its scores "
+                "from before that, see sed-tf info."
+            )
     return scores | {
         "seen_recordings": seen,
         "background": _false_alarms(background, list(members)),

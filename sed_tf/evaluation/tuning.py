@@ -9,9 +9,9 @@ from sed_tf import storage
 from sed_tf.datasets.features import Features
 from sed_tf.datasets.recordings import Segment
 from sed_tf.errors import DataError, SettingError
-from sed_tf.evaluation import precision, summary
+from sed_tf.evaluation import held_out, precision, summary
 from sed_tf.evaluation.counting import Labelled, RuleCounter, labelled_with_probabilities
-from sed_tf.evaluation.predictions import predict_segments
+from sed_tf.evaluation.predictions import Prediction, predict_segments
 from sed_tf.evaluation.rules import OBJECTIVES, WIDTHS, best_rules, keeping_counts
 from sed_tf.evaluation.segments import sample, to_items
 from sed_tf.evaluation.tags import with_guessed_events
@@ -88,6 +88,7 @@ def choose_rules(
 def tune(model: Model | str | Path, features: Features | str | Path, goal: Goal = Goal()) -> Model:
     """Choose a stored model's rules again on the val split, save them, and return the model.
 
+    Where the model has since trained on that audio, its stored outputs from before stand in.
     Classes that the features lack keep their rules. With `min_precision`, the model's
     `summary["precision"]` says for each class whether it was `met`.
 
@@ -111,10 +112,17 @@ def tune(model: Model | str | Path, features: Features | str | Path, goal: Goal 
 
 def _tuned(model: Model, features: Features, classes: list[str], goal: Goal) -> Model:
     hop, columns = model.front_end.hop_seconds, [model.classes.index(name) for name in classes]
-    chosen = sample(features.segments("val"), len(model.classes), hop)
-    predictions = predict_segments(Detector(model, threads=1), features, chosen)
-    segments = [prediction.segment for prediction in predictions]
-    probabilities = [prediction.probabilities[:, columns] for prediction in predictions]
+    file = held_out.HELD_OUT_FUSED if model.encoders else held_out.HELD_OUT
+    earlier = held_out.kept(model, features, file)
+    if any(block.shape[1] <= max(columns) for block in earlier.probabilities):
+        raise DataError(
+            f"{features.folder}: has classes that the model was not validated for, on audio that "
+            "it has trained on; tune on features of other recordings"
+        )
+    predictions = _predict_validation(model, features, earlier.segments)
+    segments = [*earlier.segments, *(prediction.segment for prediction in predictions)]
+    outputs = (*earlier.probabilities, *(prediction.probabilities for prediction in predictions))
+    probabilities = [block[:, columns] for block in outputs]
     labelled = labelled_with_probabilities(to_items(segments, hop, probabilities), classes, hop)
     require_examples(labelled, features)
     if labelled.by_clip:
@@ -134,6 +142,7 @@ def _tuned(model: Model, features: Features, classes: list[str], goal: Goal) -> 
             for name, choice in choices.items()
         }
     scores = summary.validation_summary(model, segments, probabilities, rules, classes)
+    scores["val_notes"] += [held_out.MEASURED_EARLIER] * bool(earlier.segments)
     log.info("The new rules give %s", summary.describe(scores))
     scores["val_classes"] = stored.get("val_classes", {}) | scores["val_classes"]
     by_column = dict(enumerate(model.rules)) | dict(zip(columns, rules, strict=True))
@@ -143,6 +152,18 @@ def _tuned(model: Model, features: Features, classes: list[str], goal: Goal) -> 
         heard=model.heard.with_segments(features, segments),
         summary=stored | scores,
     )
+
+
+def _predict_validation(
+    model: Model, features: Features, known: Sequence[Segment]
+) -> list[Prediction]:
+    """Predictions for a sample of the val split, without the recordings of the `known` segments."""
+    if known and not any(recording.labelled("val") for recording in features.recordings):
+        return []
+    sounds = {segment.recording.content_hash for segment in known}
+    others = [s for s in features.segments("val") if s.recording.content_hash not in sounds]
+    chosen = sample(others, len(model.classes), model.front_end.hop_seconds)
+    return predict_segments(Detector(model, threads=1), features, chosen) if chosen else []
 
 
 def _counters(labelled: Labelled) -> list[RuleCounter]:

@@ -104,10 +104,11 @@ def format_comparison(comparison: Mapping[str, Any]) -> str:
         ]
         for name, row in comparison["classes"].items()
     ]
+    notes = dict.fromkeys([*scores["notes"], *comparison["b"]["notes"]])
     parts = [
         f"A: {comparison['models'][0]}\nB: {comparison['models'][1]}",
         _table([["Score", *columns], *overall]),
-        "\n".join(["A star marks a difference whose interval leaves out 0.", *scores["notes"]]),
+        "\n".join(["A star marks a difference whose interval leaves out 0.", *notes]),
         _table([[title, *columns, ""], *by_class]),
     ]
     return "\n\n".join(filter(None, parts))

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 
 from sed_tf.audio.frontend import Floats
 from sed_tf.datasets.features import Features
-from sed_tf.evaluation import summary, tuning
+from sed_tf.evaluation import held_out, summary, tuning
 from sed_tf.evaluation.validation import Validation
 from sed_tf.inference import onnx_network
 from sed_tf.models.model import Model
 from sed_tf.parallel.workers import cores
-from sed_tf.training.encoders import held_out
 from sed_tf.training.scarce.holding_out import has_trained_on_validation
 
 log = logging.getLogger(__name__)
@@ -39,7 +38,7 @@ def calibrate(
     notes = []
     if earlier:
         model = held_out.keep(model, held_out.HeldOutOutputs(validation.segments, earlier))
-        notes.append("It was measured before the network trained on the validation labels too.")
+        notes.append(held_out.MEASURED_EARLIER)
     if parent and has_trained_on_validation(parent, validation.segments):
         # Rules chosen on audio that a network has learned are too strict for other audio.
         inherited = dict(zip(parent.classes, parent.rules, strict=True))

@@ -7,7 +7,7 @@ from sounds import make_corpus, random_events, render
 
 from data_prep import Request, extract_features
 from sed_tf import Event, LabelOptions, SettingError
-from sed_tf.datasets.folds import training_folds
+from sed_tf.datasets.folds import hold_out
 from sed_tf.datasets.stats import corpus_stats, format_stats
 from sed_tf.evaluation.summary import frequency_bounds
 
@@ -102,13 +102,12 @@ def test_frequency_bounds_of_training_labels_give_the_range(tmp_path):
 
 
 @pytest.mark.parametrize("recordings", [1, 4])
-def test_eight_calls_all_train_and_can_be_dealt_into_folds(tmp_path, recordings):
+def test_eight_calls_all_train_and_some_can_be_held_out(tmp_path, recordings):
     calls = [Event(1 + 2 * i, 2 + 2 * i, "low") for i in range(8 // recordings)]
     corpus = make_corpus(tmp_path, recordings, 20, events=lambda *_: calls)
     write(corpus.audio / "other.wav", 5, 9)
     features = corpus.extract()
     assert corpus_stats(features)["train"]["events"] == 8
-    folds = training_folds(features, 4)
-    counts = [[corpus_stats(fold)[split]["events"] for split in ("train", "val")] for fold in folds]
-    assert counts == [[6, 2]] * 4
-    assert all(unlabelled_names(fold) == {"other.wav"} for fold in folds)
+    divided = hold_out(features, 4)
+    assert [corpus_stats(divided)[split]["events"] for split in ("train", "val")] == [6, 2]
+    assert unlabelled_names(divided) == {"other.wav"}

@@ -14,6 +14,7 @@ from sounds import make_corpus, render
 
 import sed_tf
 from sed_tf import DataError, Detector, Event, Goal, LabelOptions, Model, Overrides, SettingError
+from sed_tf.evaluation import held_out
 from sed_tf.evaluation.curves import curves
 from sed_tf.evaluation.predictions import predict_features
 from sed_tf.evaluation.summary import count_examples
@@ -204,6 +205,26 @@ def test_tune_changes_nothing_if_no_class_can(features, copy):
     with pytest.raises(DataError, match=r"no class reaches .*high \(at most .*low \(no events"):
         sed_tf.tune(copy, features, Goal(min_precision=0.9))
     assert contents(copy) == before
+
+
+@pytest.mark.parametrize("val", ["val", "train"])
+def test_a_model_that_trained_on_validation_audio_is_tuned_on_its_earlier_outputs(
+    features, copy, val
+):
+    model, hop = Model.load(copy), features.front_end.hop_seconds
+    # The earlier network is exact, but never surer than 0.2.
+    segments = features.segments("val") + features.segments("test")
+    earlier = [0.2 * s.recording.roll(model.classes, s.start, s.frames, hop) for s in segments]
+    model = held_out.keep(model, held_out.HeldOutOutputs(segments, earlier))
+    dataclasses.replace(model, summary=model.summary | {"spent_validation": True}).save()
+    recordings = [
+        r.with_parts({val: r.parts["val"]}) if "val" in r.parts else r for r in features.recordings
+    ]
+    tuned = sed_tf.tune(copy, dataclasses.replace(features, recordings=recordings))
+    assert all(rule.threshold <= 0.2 for rule in tuned.rules) and tuned.summary["val_f1"] > 0.98
+    assert held_out.MEASURED_EARLIER in tuned.summary["val_notes"]
+    assert sed_tf.evaluate(tuned, features)["seen_recordings"] == 0
+    assert "trained on its validation audio" in sed_tf.evaluate(tuned, features, "val")["notes"][-1]
 
 
 def test_the_commands(features, copy):

@@ -8,15 +8,14 @@ from sed_tf import storage
 from sed_tf.datasets.features import Features
 from sed_tf.encoders import stored
 from sed_tf.encoders.embedding import Embedder
-from sed_tf.evaluation import summary, tuning
+from sed_tf.evaluation import held_out, summary, tuning
+from sed_tf.evaluation.held_out import HeldOutOutputs
 from sed_tf.inference import onnx_network
 from sed_tf.models.fusion import FUSION, HEAD_CUES, Fusion
 from sed_tf.models.model import HISTORY, Model
 from sed_tf.parallel.workers import cores
 from sed_tf.training import publishing
-from sed_tf.training.encoders import held_out
 from sed_tf.training.encoders.fitting import fit_fusion
-from sed_tf.training.encoders.held_out import HeldOutOutputs
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +39,9 @@ def add_encoders(model: Model, features: Features, parent: Model | None) -> Mode
     # Inherited classes need their heads, whatever these are worth to the features' classes.
     if fusion and (after > before or inherited and model.classes != features.classes):
         model = _with_fusion(model, features, fusion)
+        if held_out.HELD_OUT in model.checksums:
+            outputs = outputs._replace(probabilities=fused)
+            model = held_out.keep(model, outputs, held_out.HELD_OUT_FUSED)
     else:
         model, fusion = alone, None
     weights = {}
@@ -72,7 +74,7 @@ def update_encoders(model: Model, features: Features, parent: Model | None) -> M
 
 
 def _without_encoders(model: Model) -> Model:
-    files = {FUSION, *(encoder.file_name for encoder in model.encoders)}
+    files = {FUSION, held_out.HELD_OUT_FUSED, *(encoder.file_name for encoder in model.encoders)}
     notes = {"encoders", "network_val_f1", "precision"}
     return dataclasses.replace(
         model,
@@ -89,6 +91,7 @@ def _calibrated(model: Model, features: Features, outputs: HeldOutOutputs) -> Mo
     if model.recipe.training.tune:
         rules = tuning.choose_rules(model, segments, probabilities)
     scores = summary.validation_summary(model, segments, probabilities, rules)
+    scores["val_notes"] += [held_out.MEASURED_EARLIER] * (held_out.HELD_OUT in model.checksums)
     rules = rules + model.rules[count:]
     return dataclasses.replace(model, rules=rules, summary=model.summary | scores)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from sed_tf import spans
 from sed_tf.datasets.features import Features
-from sed_tf.datasets.folds import training_folds
+from sed_tf.datasets.folds import hold_out
 from sed_tf.datasets.recordings import Segment
 from sed_tf.errors import DataError
 from sed_tf.models.model import Model
@@ -20,12 +20,12 @@ def with_validation(features: Features, seed: int) -> Features:
     """The features or, if their val split is empty, with a third of the training labels in it."""
     if any(recording.labelled("val") for recording in features.recordings):
         return features
-    if not (folds := training_folds(features, _FOLDS, seed)):
+    if not (divided := hold_out(features, _FOLDS, seed)):
         raise DataError(
             f"{features.folder}: has too few examples to train on one and check on another; "
             "label some more, as sed-tf review helps to"
         )
-    return folds[0]
+    return divided
 
 
 def has_trained_on_validation(model: Model, segments: Sequence[Segment]) -> bool:
