@@ -5,12 +5,13 @@ first samples cut off. Prints the micro frame F1 between the two, for cuts that 
 against the hops, against the network's steps, against the windows, and against all three.
 """
 
+import dataclasses
 import sys
 from collections.abc import Sequence
 
 import numpy as np
 
-from sed_tf import Detector, audio, cli
+from sed_tf import Detector, Model, audio, cli
 from sed_tf.audio.frontend import Floats
 from sed_tf.cli import options
 from sed_tf.errors import SettingError
@@ -18,6 +19,7 @@ from sed_tf.events import to_roll, within
 
 FLAGS = options.Flags()
 _MODEL = FLAGS.string("model", None, "The folder that sed-tf train wrote.")
+_OVERLAP = FLAGS.integer("overlap_frames", None, "An overlap to try in place of the model's.", 0)
 _REPEATS = FLAGS.integer("repeats", 2, "Random cuts of each kind, for each recording.", 1)
 
 
@@ -57,8 +59,12 @@ def agreement(detector: Detector, waves: Sequence[Floats], repeats: int) -> dict
 def main(arguments: list[str]) -> None:
     if not arguments:
         raise SettingError("no audio was given; name files after the flags")
-    detector = Detector(FLAGS.required(_MODEL))
-    waves = [audio.load(path, detector.model.front_end.sample_rate) for path in arguments]
+    model = Model.load(FLAGS.required(_MODEL))
+    if _OVERLAP.value is not None:
+        recipe = model.recipe.replace(overlap_frames=_OVERLAP.value)
+        model = dataclasses.replace(model, recipe=recipe)
+    detector = Detector(model)
+    waves = [audio.load(path, model.front_end.sample_rate) for path in arguments]
     print("cut", "frame_f1", sep="\t")
     for kind, f1 in agreement(detector, waves, _REPEATS.value).items():
         print(kind, f"{f1:.3f}", sep="\t")

@@ -35,7 +35,7 @@ def as_samples(given: Any) -> NDArray[Any]:
     ):
         raise AudioError(
             f"the array is {samples.dtype} {list(samples.shape)}; "
-            "give floats, int16 or int32, as [samples] or [samples, channels]"
+            "give one clip of floats, int16 or int32, as [samples] or [samples, channels]"
         )
     return samples
 

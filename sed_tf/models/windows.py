@@ -25,8 +25,9 @@ _GROUP_BATCHES = 4  # The windows of about this many batches are in memory at a 
 @dataclasses.dataclass(frozen=True)
 class Windows(Settings):
     window_frames: int = setting(128, "Frames that the network sees at once.", low=8, high=4096)
+    # With an odd stride, neighbouring windows meet a network's own strides in different phases.
     overlap_frames: int = setting(
-        64,
+        63,
         "Frames shared by neighbouring windows at detection. More is steadier, and slower.",
         low=0,
     )

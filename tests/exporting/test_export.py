@@ -109,7 +109,9 @@ def exported(trained, tmp_path_factory):
         if kind == "thesis" and kind not in models:
             models[kind] = untrained(trained, root / kind, "thesis_blstm", layers=1, units=8)
         if kind not in models:
-            models[kind] = untrained(trained, root / kind, "default", own_network)
+            models[kind] = untrained(
+                trained, root / kind, "default", own_network, overlap_frames=85
+            )
         if (kind, form) not in paths:
             paths[kind, form] = sed_tf.export(models[kind], root / f"{kind}-{form}", form)
         return paths[kind, form], Detector(models[kind], allow_low_rate=True)
@@ -207,11 +209,8 @@ def test_the_graphs_resampler_equals_soxr(rate, new_rate):
     np.testing.assert_allclose(found[9:], soxr.resample(noise, rate, new_rate)[9:], atol=5e-4)
 
 
-def test_saved_model_cli_runs_the_next_version(trained, tmp_path):
-    (tmp_path / ".sed-tf-saved_model").touch()
-    (tmp_path / "9").mkdir()
-    version = sed_tf.export(trained.model, tmp_path)
-    assert version.name == "10"
+def test_saved_model_cli_runs_the_export(exported):
+    version, _ = exported("trained", "saved_model")
     command = [Path(sys.executable).with_name("saved_model_cli"), "run", "--dir", version]
     command += ["--tag_set=serve", "--signature_def=serving_default"]
     command += ["--input_exprs=waveform=[0.0, 0.1];sample_rate=8000"]
@@ -276,25 +275,28 @@ def test_the_examples_give_the_test_vectors_events_and_those_of_detect(exported,
 
 
 @pytest.mark.parametrize("form", ["saved_model", "onnx", "litert"])
-def test_a_users_own_network_exports(exported, form):
-    path, detector = exported("own", form)
+def test_a_users_own_network_exports_with_three_windows_a_frame(exported, form):
+    (path, detector), wave = exported("own", form), WAVE[:80000]
     if form == "saved_model":
         serve = tf.saved_model.load(str(path)).signatures["serving_default"]
-        found = serve(waveform=WAVES["short"], sample_rate=8000)["probabilities"]
+        found = serve(waveform=wave, sample_rate=8000)["probabilities"]
     elif form == "onnx":
         session = onnxruntime.InferenceSession(path.with_name("waveform.onnx"))
-        (found,) = session.run(None, {"waveform": WAVES["short"]})
+        (found,) = session.run(None, {"waveform": wave})
     else:
         run = Interpreter(model_path=str(path)).get_signature_runner()
         settings = json.loads(path.with_name("settings.json").read_text())
-        found = detect_litert.probabilities(run, WAVES["short"], settings)
-    np.testing.assert_allclose(found, detector.probabilities(WAVES["short"], 8000), atol=1e-3)
+        found = detect_litert.probabilities(run, wave, settings)
+    np.testing.assert_allclose(found, detector.probabilities(wave, 8000), atol=1e-3)
 
 
-def test_a_saved_model_holds_yamnet(with_yamnet, tmp_path):
+def test_a_saved_model_holds_yamnet_and_takes_the_next_number(with_yamnet, tmp_path):
     detector = Detector(with_yamnet.model)
     assert detector.fusion
-    served = tf.saved_model.load(str(sed_tf.export(with_yamnet.model, tmp_path))).signatures
+    (tmp_path / ".sed-tf-saved_model").touch()
+    (tmp_path / "9").mkdir()
+    assert sed_tf.export(with_yamnet.model, tmp_path) == tmp_path / "10"
+    served = tf.saved_model.load(str(tmp_path / "10")).signatures
     wave = render(random_events(5, 12), 12, 16000, seed=5)
     for part in (wave, wave[:20001], wave[:3], wave[:0], 0 * wave[:9000]):
         found = served["serving_default"](waveform=part, sample_rate=16000)["probabilities"]
