@@ -8,7 +8,7 @@ from sed_tf.metrics.matching import count_hits
 from sed_tf.metrics.options import ScoreOptions
 from sed_tf.metrics.probabilities import precision_recall_curves
 from sed_tf.metrics.scores import error_reduction, score
-from sed_tf.metrics.sed_scores import SedScoresWriter
+from sed_tf.metrics.sed_scores import SedScoresWriter, writing_sed_scores
 from sed_tf.metrics.text import format_scores
 
 __all__ = [
@@ -21,4 +21,5 @@ __all__ = [
     "items_of",
     "precision_recall_curves",
     "score",
+    "writing_sed_scores",
 ]

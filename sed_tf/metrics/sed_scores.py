@@ -1,7 +1,7 @@
 """sed_scores_eval's tables: one a recording, with `onset`, `offset` and a column for each class."""
 
 import csv
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -57,6 +57,16 @@ class SedScoresWriter:
         edges = np.arange(self._frames, self._frames + len(block) + 1) * self._hop_seconds
         np.savetxt(self._file, np.column_stack([edges[:-1], edges[1:], block]), self._formats, "\t")
         self._frames += len(block)
+
+
+def writing_sed_scores(
+    file: IO[str], blocks: Iterable[Array], classes: Sequence[str], hop_seconds: float
+) -> Iterator[Array]:
+    """Yield a recording's blocks of probabilities [frames, classes], writing each to `file`."""
+    writer = SedScoresWriter(file, classes, hop_seconds)
+    for block in blocks:
+        writer.write(block)
+        yield block
 
 
 def common_hop(tables: Iterable[SedScores]) -> float | None:

@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 from sed_tf.events import Event, join_overlaps, to_roll
-from sed_tf.metrics import Scored, ScoreOptions, SedScoresWriter, count_hits, psds, score
+from sed_tf.metrics import Scored, ScoreOptions, count_hits, psds, score, writing_sed_scores
 from sed_tf.metrics.files import score_files
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -86,9 +86,8 @@ def test_psds_agrees_with_sed_scores_eval(seed, tmp_path, monkeypatch):
         values = (1 / (1 + np.exp(-logits))).round(2 if seed % 4 else 7).astype(np.float32)
         items.append(Scored(f"r{index}", duration, reference, [], "", values))
         with (tmp_path / f"r{index}.tsv").open("w") as file:
-            writer = SedScoresWriter(file, CLASSES, hop)
-            for block in np.array_split(values, 3):
-                writer.write(block)
+            blocks = writing_sed_scores(file, np.array_split(values, 3), CLASSES, hop)
+            np.testing.assert_array_equal(np.concatenate(list(blocks)), values)
 
     ours = score(items, CLASSES, hop, ScoreOptions(bootstrap=0))
     from_files = score_files({item.name: item.reference for item in items}, tmp_path)
