@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import itertools
 import statistics
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -59,7 +60,10 @@ def count_examples(features: Features, split: str = "train") -> dict[str, dict[s
     """Each class's `events` and their `seconds`, its `tags`, and the `recordings` of both."""
     events, tags = collections.Counter[str](), collections.Counter[str]()
     seconds, recordings = collections.defaultdict[str, float](float), set[tuple[str, str]]()
-    for item in to_items(features.segments(split), features.front_end.hop_seconds):
+    hop = features.front_end.hop_seconds
+    # A recording at a time, as its item holds a copy of its events.
+    by_name = itertools.groupby(features.segments(split), lambda segment: segment.recording.name)
+    for item in (item for _, own in by_name for item in to_items(list(own), hop)):
         tags.update(item.tags)
         for event in item.reference:
             events[event.label] += 1

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sed_tf.errors import needing_whole_install
-from sed_tf.parallel.memory import keep_freed_memory, release_freed_memory
+from sed_tf.parallel.memory import keep_freed_memory, release_freed_memory, share_one_heap
 
 if TYPE_CHECKING:
     import keras
@@ -44,7 +44,8 @@ def quiet() -> Iterator[None]:
 def start() -> None:
     """Import Keras and TensorFlow without their notices, and set the process up for them."""
     keep_freed_memory()
-    release_freed_memory()  # TensorFlow's threads have heaps of their own.
+    share_one_heap()
+    release_freed_memory()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     with quiet():

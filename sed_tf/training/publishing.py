@@ -45,7 +45,7 @@ def stage(draft: Model, features: Features, fitted: "Fitted", out: Path, run: st
         "date": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         "version": VERSION,
     }
-    release_freed_memory()  # Conversion cannot reuse what training's threads have freed.
+    release_freed_memory()  # Loading the converter and ONNX Runtime would add to the peak.
     folder.mkdir(exist_ok=True)
     np.save(folder / FILTERBANK, features.filterbank())
     with storage.replacing(folder / HISTORY) as file:
@@ -58,6 +58,7 @@ def stage(draft: Model, features: Features, fitted: "Fitted", out: Path, run: st
 
 def publish(staged: Model, out: Path) -> Model:
     """Move a staged model into `out`, and any model that is there into `out/previous`."""
+    release_freed_memory()
     staged, unused = staged.save(), set[str]()
     try:
         present = Model.load(out)
