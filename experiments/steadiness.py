@@ -8,6 +8,7 @@ against the hops, against the network's steps, against the windows, and against 
 import dataclasses
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -64,7 +65,7 @@ def main(arguments: list[str]) -> None:
         recipe = model.recipe.replace(overlap_frames=_OVERLAP.value)
         model = dataclasses.replace(model, recipe=recipe)
     detector = Detector(model)
-    waves = [audio.load(path, model.front_end.sample_rate) for path in arguments]
+    waves = [audio.load(Path(path), model.front_end.sample_rate) for path in arguments]
     print("cut", "frame_f1", sep="\t")
     for kind, f1 in agreement(detector, waves, _REPEATS.value).items():
         print(kind, f"{f1:.3f}", sep="\t")

@@ -5,6 +5,7 @@ filled windows are told from its empty ones by a linear discriminant, with and w
 """
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -51,10 +52,11 @@ def _windows(
         for first in range(start, stop - window + 1, size)
     ]
     groups = np.array_split(np.arange(front_end.mel_bands), min(_BAND_GROUPS, front_end.mel_bands))
-    firsts, widths = [group[0] for group in groups], np.float32([len(group) for group in groups])
+    firsts = [group[0] for group in groups]
+    widths = np.array([len(group) for group in groups], np.float32)
     for piece in pieces[:: 1 + sum(piece.frames for piece in pieces) // _MOST_FRAMES]:
         log_mels = np.concatenate(list(features.blocks(*piece)))
-        codes = piece.frame_labels(features.classes, front_end.hop_seconds)
+        codes: NDArray[Any] = piece.frame_labels(features.classes, front_end.hop_seconds)
         coarse, codes = (  # [windows, groups or classes, frames]
             sliding_window_view(frames, window, axis=0)[:: window // 2]
             for frames in (np.add.reduceat(log_mels, firsts, axis=1) / widths, codes)

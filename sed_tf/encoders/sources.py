@@ -61,7 +61,7 @@ def _dimensions(converted: Converted) -> int:
     outputs = RUNTIMES[converted.file_type](converted.network, 1)(noise.astype(np.float32))
     if not np.isfinite(outputs).all():
         raise ValueError("it gives NaN or infinite values")
-    return outputs.shape[-1]
+    return int(outputs.shape[-1])
 
 
 def load_encoder(source: str, threads: int = 1) -> Embedder:

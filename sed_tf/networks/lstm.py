@@ -8,8 +8,6 @@ from keras import ops
 
 from sed_tf.networks.layers import register
 
-_UNROLLED_FRAMES = 5  # A turn of a loop costs a GPU about as much as a frame's arithmetic.
-
 
 def lstm_step(summed: Any, cell: Any, peepholes: Any = None) -> tuple[Any, Any]:
     """Equations 3.29 to 3.33: the output and cell, from the summed inputs of the four terminals."""
@@ -56,7 +54,7 @@ def run_together(layers: Sequence[keras.layers.Bidirectional], inputs: Sequence[
         return state, state
 
     zeros = ops.zeros_like(projected[0, :, :, : cells[0].units])
-    outputs = ops.scan(step, (zeros, zeros), projected, unroll=_UNROLLED_FRAMES)[1][0]
+    outputs = ops.scan(step, (zeros, zeros), projected)[1][0]
     outputs = ops.transpose(outputs, (1, 2, 0, 3))  # [lanes, batch, frames, units]
     return [
         ops.concatenate([outputs[lane], ops.flip(outputs[lane + 1], 1)], axis=-1)

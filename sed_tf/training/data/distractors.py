@@ -69,11 +69,11 @@ class _Painter:
         """A random curve over the frames, or other places, that turns about every `scale`."""
         at = np.asarray(self._time if places is None else places) / scale + self._random.random()
         knots = self._random.normal(0, size, int(at.max()) + 2)
-        return np.interp(at, np.arange(len(knots)), knots)
+        return np.asarray(np.interp(at, np.arange(len(knots)), knots))
 
     def _noise(self) -> Array:
         first = self._random.integers(_NOISE_FRAMES)
-        return self._grain[first : first + self._frames].astype(np.float64)
+        return np.array(self._grain[first : first + self._frames], np.float64)
 
     def _floor(self) -> Array:
         """The corpus's own spectrum, or noise from white to brown, unevenly equalised."""
@@ -145,7 +145,7 @@ class _Painter:
         """Gaps of silence or near silence. The cut at each end spreads over all the bands."""
         random = self._random
         for _ in range(random.integers(1, 4)):
-            first = random.integers(self._frames)
+            first = int(random.integers(self._frames))
             stop = min(first + int(self._log_uniform(1, self._frames / 2)), self._frames - 1)
             for edge in (first, stop):
                 slope = random.uniform(0.3, 1) * np.log(self._hertz / self._hertz[0])

@@ -129,7 +129,7 @@ def _distractors(
     scenes = distractors.generate(
         count, frames, features.front_end, band_means, recipe.training.seed
     )
-    absent = np.float32([name not in steady for name in features.classes])
+    absent = np.array([name not in steady for name in features.classes], np.float32)
     return distractors.Distractors(tf.constant(scenes), absent)
 
 

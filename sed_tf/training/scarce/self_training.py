@@ -48,7 +48,7 @@ class SelfTraining:
         for part in parts_of(features.stretches("train")):
             codes, own_labelled, own_unknown = part.codes(features), 0, 0
             for clip in (codes[rows] for rows in part.clips()):
-                missing = np.count_nonzero(clip > ACTIVE)
+                missing = int(np.count_nonzero(clip > ACTIVE))
                 known = clip != UNKNOWN
                 own_labelled += int(known.any(axis=1).sum()) if missing else len(clip)
                 own_unknown += missing

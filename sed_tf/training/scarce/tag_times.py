@@ -66,4 +66,4 @@ class TagTimer:
             if not self._steady[column]:
                 peak = excess[:, self._bands[column]].max(axis=1)
                 active[:, column] &= peak > min(_STANDS_OUT, 0.7 * peak.max())
-        return active & sounding[:, None]
+        return np.asarray(active & sounding[:, None])
