@@ -34,3 +34,9 @@ def test_a_search_and_its_tables(trained, tmp_path):
     assert first[0] == "'=1+1" and "a\\|b" in (tmp_path / "t/table_5_3.md").read_text()
     assert second[3::3] == [f"{100 * new:.1f}", f"{100 * (new - old) / (1 - old):.1f}"]
     assert len(list((tmp_path / "t").glob("figure_*.png"))) == 4
+
+
+def test_a_model_of_clear_tones_agrees_with_itself_however_they_are_cut(trained):
+    printed = experiment("steadiness", f"--model={trained.model}", trained.audio / "r00.wav")
+    scores = dict(line.split("\t") for line in printed.splitlines()[1:])
+    assert len(scores) == 4 and all(float(f1) > 0.9 for f1 in scores.values())
