@@ -18,7 +18,7 @@ from sed_tf.errors import SedError
 
 def on_audio(bench: Bench) -> Iterator[Row]:
     """Commands on two hours of labelled audio."""
-    minutes, model = bench.scaled(120, 5), bench.inputs.model
+    minutes, model = bench.scaled(120, 5), bench.inputs.source_model
     corpus, out = bench.inputs.corpus(minutes, 60), f"--out={bench.scratch}/out"
     labelled = f"--audio={corpus}/audio", f"--labels={corpus}/labels.tsv"
     clips = f"--clips={bench.inputs.clips}"

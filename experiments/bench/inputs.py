@@ -51,9 +51,12 @@ class Inputs:
 
     @functools.cached_property
     def model(self) -> Path:
-        """The default network, trained just long enough to find most of the events."""
-        if self.given_model:
-            return self.given_model
+        """The model to detect with."""
+        return self.given_model or self.source_model
+
+    @functools.cached_property
+    def source_model(self) -> Path:
+        """The default network, trained just long enough to find most of the source's events."""
         if not (self.root / "model/model.json").exists():
             source, features = self.source, self.root / "source-features"
             extract_features(source / "audio", features, source / "labels.tsv", front_end=FRONT_END)

@@ -18,18 +18,23 @@ from sed_tf.parallel import workers
 
 pytest.importorskip("apache_beam")
 distributed = pytest.importorskip("distributed")
+config = pytest.importorskip("dask.config")
 MODEL = ROOT / "tests/stored/model-1"
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    with distributed.LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-    ) as running:
+    # By default, a killed worker that takes 15 s to come back is given up.
+    with (
+        config.set({"distributed.deploy.lost-worker-timeout": "10 minutes"}),
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+        ) as running,
+    ):
         yield running
 
 
@@ -62,7 +67,7 @@ def both(run, beam_args, caplog):
 
 def kill_a_worker_at_first_result(cluster, temp):
     """Returns a list that receives the number of results there were at the kill."""
-    cluster.wait_for_workers(2)
+    cluster.wait_for_workers(2, timeout=200)
     pids, counts = [nanny.pid for nanny in cluster.workers.values()], []
 
     def watch():
