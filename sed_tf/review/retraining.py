@@ -23,7 +23,7 @@ from sed_tf.review import holdout
 from sed_tf.review.inputs import Inputs
 from sed_tf.review.jobs import Job
 from sed_tf.review.options import ReviewOptions
-from sed_tf.review.project import RETRAINED, Project
+from sed_tf.review.project import GIVEN, RETRAINED, Project
 from sed_tf.review.verdicts import ACCEPTED, Verdict, read_verdicts, write_verdicts
 from sed_tf.settings import as_text
 
@@ -49,6 +49,15 @@ def trained_on(project: Project, name: str | None, held_out: bool = False) -> li
         for file in ((_TRAINED, _HELD_OUT) if held_out else (_TRAINED,))
         for verdict in read_verdicts(project.workspace(version.name) / file)
     ]
+
+
+def starting_model(project: Project, parent: str, training: Sequence[Verdict]) -> Model | None:
+    """The model to fine-tune on some verdicts, or None if training must start afresh."""
+    model = Model.load(project.model_folder(project.version(parent)))
+    # A model that was begun here hears only the bands that its first classes needed.
+    given = any(version.kind == GIVEN for version in project.lineage(parent))
+    accepted = {row.event_label for row in training if row.verdict == ACCEPTED}
+    return model if given or accepted <= set(model.classes) else None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,15 +87,15 @@ class Retrainer:
         write_verdicts(workspace / _TRAINED, training)
         write_verdicts(workspace / _HELD_OUT, held_out)
 
-        features, start = project.cache / "features", None
+        features = project.cache / "features"
+        start = starting_model(project, parent, training) if parent and options.fine_tune else None
         extract = [f"--audio={inputs.archive.folder}", f"--out={features}"]
         extract += [f"--labels={source}" for source in (*options.labels, workspace / _TRAINED)]
         extract += _as_flags(self.label_options) if options.labels else []
         extract += [f"--channel={options.channel}"] if options.channel else []
         extract += self._splits_flag(workspace / "splits.tsv")
         train = [f"--features={features}", f"--out={workspace / 'model'}"]
-        if parent and options.fine_tune:
-            start = Model.load(project.model_folder(project.version(parent)))
+        if start:
             extract.append(f"--like={start.folder}")
             train.append(f"--init_from={start.folder}")
         # The thesis's networks learn from the log-mels of labelled audio alone.

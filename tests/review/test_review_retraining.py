@@ -1,6 +1,7 @@
 """Holding verdicts out, retraining on the rest, and going back."""
 
 import json
+import shutil
 
 from helpers import contents
 from reports import MODEL
@@ -9,6 +10,8 @@ from sounds import make_corpus
 
 from sed_tf import Model
 from sed_tf.review import holdout
+from sed_tf.review.project import GIVEN, RETRAINED, Project
+from sed_tf.review.retraining import starting_model
 from sed_tf.review.verdicts import Verdict, read_verdicts
 
 
@@ -27,6 +30,15 @@ def test_scarce_examples_and_events_in_a_longer_checked_stretch_are_not_held_out
     checked.append(Verdict("long", 0, 1200, "", "checked"))
     assert holdout.split(rare + checked, [])[1] == []
     assert len(holdout.split(rare, [], ["rare"] * 5)[1]) == 1
+
+
+def test_only_a_model_begun_in_the_app_starts_afresh_for_a_new_class(tmp_path):
+    project = Project(tmp_path, tmp_path)
+    own = project.add(RETRAINED, Model.load(shutil.copytree(MODEL, tmp_path / "model")), None)
+    given = project.add(GIVEN, Model.load(MODEL), None)
+    old, new = ([Verdict("r", 1, 2, label, "accepted")] for label in ("low", "owl"))
+    assert starting_model(project, own.name, old) and starting_model(project, given.name, new)
+    assert starting_model(project, own.name, new) is None
 
 
 def test_the_loop(tmp_path):
