@@ -143,8 +143,11 @@ def hold_out(features: Features, count: int, seed: int = 0) -> Features | None:
     parts = {r.name: {"train": r.parts["train"]} for r in recordings if r.spans}
     if len(useful) > 1:
         count = min(count, len(useful))
-        homes = zip(useful, spread(useful, count, seed), strict=True)
-        held = [group for group, fold in homes if fold == 0]
+        homes = list(zip(useful, spread(useful, count, seed), strict=True))
+        shares = [[group for group, home in homes if home == fold] for fold in range(count)]
+        sizes = [sum(r.examples.total() for g in share for r in g.recordings) for share in shares]
+        # Groups differ in size, and a share with a single call would show little.
+        held = shares[int(np.abs(np.array(sizes) - sum(sizes) / count).argmin())]
         held += [group for group in groups if not group.classes][::count]
         parts |= {r.name: {"val": r.parts["train"]} for group in held for r in group.recordings}
     elif useful and (divided := _hold_out_time(useful[0].recordings[0], count)):

@@ -89,7 +89,8 @@ def summary_line(features: Features) -> str:
     kinds |= {kind: segments for kind, segments in extras.items() if segments}
     hop = features.front_end.hop_seconds
     sizes = ", ".join(f"{kind} {_seconds(own, hop) / 60:.1f}" for kind, own in kinds.items())
-    return f"{len(features.classes)} classes; minutes of audio: {sizes}."
+    count = len(features.classes)
+    return f"{count} class{'es' * (count != 1)}; minutes of audio: {sizes}."
 
 
 def format_stats(stats: dict[str, dict[str, Any]]) -> str:

@@ -111,3 +111,12 @@ def test_eight_calls_all_train_and_some_can_be_held_out(tmp_path, recordings):
     divided = hold_out(features, 4)
     assert [corpus_stats(divided)[split]["events"] for split in ("train", "val")] == [6, 2]
     assert unlabelled_names(divided) == {"other.wav"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_share_that_is_held_out_is_the_one_nearest_to_a_third(tmp_path, seed):
+    def calls(index, *_):
+        return [Event(1 + 2 * i, 2 + 2 * i, "low") for i in range((1, 3, 4)[index])]
+
+    features = make_corpus(tmp_path, 3, 10, events=calls).extract()
+    assert corpus_stats(hold_out(features, 3, seed))["val"]["events"] == 3
