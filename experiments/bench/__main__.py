@@ -36,7 +36,9 @@ FLAGS = options.Flags()
 _WORK = FLAGS.string("work", "out/bench", "The folder for inputs and scratch files.")
 _HOURS = FLAGS.number("hours", 24, "Audio for the main rows. Other inputs scale with it.", 0.01)
 _ROWS = FLAGS.string("rows", "features,detect,start,pipeline,train", f"Any of {', '.join(ROWS)}.")
-_MODEL = FLAGS.string("model", None, "A model to detect with, if not one trained on generated sounds.")
+_MODEL = FLAGS.string(
+    "model", None, "A model to detect with, if not one trained on generated sounds."
+)
 _CORPUS = FLAGS.string(
     "corpus",
     None,
