@@ -96,7 +96,7 @@ def hidden_logits(
 class Head:
     """A trained head: the mean over its members of the sum of its two parts.
 
-    `classes` names its outputs. With few labels it has no `hidden` part.
+    `classes` names its outputs. A head of prototypes, or one with few labels, has no `hidden` part.
     """
 
     encoder: Encoder

@@ -11,11 +11,12 @@ from sed_tf.encoders.embedding import Embedder
 from sed_tf.evaluation import held_out, summary, tuning
 from sed_tf.evaluation.held_out import HeldOutOutputs
 from sed_tf.inference import onnx_network
-from sed_tf.models.fusion import FUSION, HEAD_CUES, Fusion
+from sed_tf.models.fusion import FUSION, Fusion
 from sed_tf.models.model import HISTORY, Model
 from sed_tf.parallel.workers import cores
 from sed_tf.training import publishing
 from sed_tf.training.encoders.fitting import fit_fusion
+from sed_tf.training.scarce.holding_out import with_validation
 
 log = logging.getLogger(__name__)
 
@@ -25,42 +26,39 @@ def add_encoders(model: Model, features: Features, parent: Model | None) -> Mode
 
     Its rules and validation scores are then those of the fused probabilities.
     """
-    if not features.encoders and "encoders" not in model.summary:
+    if not features.encoders and "tried_encoders" not in model.summary:
         return model
+    features = with_validation(features, model.recipe.training.seed)
     predict = onnx_network.predictor(model.graph(), cores())
     outputs = held_out.outputs_of(model, features, predict)
-    alone = _calibrated(_without_encoders(model), features, outputs)
+    alone = _without_encoders(model)
+    if model.encoders:
+        alone = _calibrated(alone, features, outputs)
     if not features.encoders:
         return alone
-    inherited = parent.fusion() if parent else None
-    fusion, fused = fit_fusion(alone, features, predict, *outputs, inherited)
-    model = _calibrated(alone, features, outputs._replace(probabilities=fused)) if fusion else alone
-    before, after = alone.summary["val_f1"], model.summary["val_f1"]
-    # Inherited classes need their heads, whatever these are worth to the features' classes.
-    if fusion and (after > before or inherited and model.classes != features.classes):
-        model = _with_fusion(model, features, fusion)
-        if held_out.HELD_OUT in model.checksums:
-            outputs = outputs._replace(probabilities=fused)
-            model = held_out.keep(model, outputs, held_out.HELD_OUT_FUSED)
-    else:
-        model, fusion = alone, None
-    weights = {}
-    for encoder in stored.encoders_of(features):
-        weight = _weight(fusion, encoder.content_hash) if fusion else 0.0
-        weights[encoder.content_hash] = {"name": encoder.name, "weight": weight}
-        if encoder not in model.encoders:
-            log.info("%s does not help on validation data, so the model omits it.", encoder.name)
+    model, before = alone, alone.summary["val_f1"]
+    fusion, probabilities = fit_fusion(alone, features, predict, *outputs, parent)
+    if fusion:
+        outputs = outputs._replace(probabilities=probabilities)
+        fused = _calibrated(alone, features, outputs)
+        # Inherited classes need their heads, whatever these are worth to the features' classes.
+        inherits = parent and parent.encoders and model.classes != features.classes
+        if fused.summary["val_f1"] > before or inherits:
+            model = _with_fusion(fused, features, fusion, outputs)
+    offered = stored.encoders_of(features)
+    for encoder in (encoder for encoder in offered if encoder not in model.encoders):
+        log.info("%s does not help on validation data, so the model omits it.", encoder.name)
     if model.encoders:
-        names = " and ".join(encoder.name for encoder in model.encoders)
+        names, after = " and ".join(e.name for e in model.encoders), model.summary["val_f1"]
         log.info("With %s, the validation F1 goes from %.3f to %.3f.", names, before, after)
-    notes = {"encoders": weights, "network_val_f1": before}
+    notes = {"tried_encoders": {e.content_hash: e.name for e in offered}, "network_val_f1": before}
     return dataclasses.replace(model, summary=model.summary | notes)
 
 
 def update_encoders(model: Model, features: Features, parent: Model | None) -> Model:
     """Publish a finished model again if the features' encoders are not those that it tried."""
     offered = {encoder.content_hash for encoder in stored.encoders_of(features)}
-    if offered == set(model.summary.get("encoders", ())):
+    if offered == set(model.summary.get("tried_encoders", ())):
         log.info("%s is already trained with these features and settings.", model.folder)
         return model
     log.info("%s keeps its log-mel network, as only the encoders have changed.", model.folder)
@@ -75,7 +73,7 @@ def update_encoders(model: Model, features: Features, parent: Model | None) -> M
 
 def _without_encoders(model: Model) -> Model:
     files = {FUSION, held_out.HELD_OUT_FUSED, *(encoder.file_name for encoder in model.encoders)}
-    notes = {"encoders", "network_val_f1", "precision"}
+    notes = {"tried_encoders", "network_val_f1"}
     return dataclasses.replace(
         model,
         encoders=[],
@@ -91,12 +89,18 @@ def _calibrated(model: Model, features: Features, outputs: HeldOutOutputs) -> Mo
     if model.recipe.training.tune:
         rules = tuning.choose_rules(model, segments, probabilities)
     scores = summary.validation_summary(model, segments, probabilities, rules)
-    scores["val_notes"] += [held_out.MEASURED_EARLIER] * (held_out.HELD_OUT in model.checksums)
+    # Cautions about the validation audio still hold, but a precision that `tune` reached does not.
+    scores["val_notes"] = list(dict.fromkeys(scores["val_notes"] + model.summary["val_notes"]))
+    earlier = {key: value for key, value in model.summary.items() if key != "precision"}
     rules = rules + model.rules[count:]
-    return dataclasses.replace(model, rules=rules, summary=model.summary | scores)
+    return dataclasses.replace(model, rules=rules, summary=earlier | scores)
 
 
-def _with_fusion(model: Model, features: Features, fusion: Fusion) -> Model:
+def _with_fusion(
+    model: Model, features: Features, fusion: Fusion, outputs: HeldOutOutputs
+) -> Model:
+    if held_out.HELD_OUT in model.checksums:
+        model = held_out.keep(model, outputs, held_out.HELD_OUT_FUSED)
     with storage.replacing(model.folder / FUSION, "wb") as file:
         file.write(fusion.to_bytes())
     encoders = [encoder for encoder in stored.encoders_of(features) if encoder in fusion.encoders]
@@ -104,10 +108,3 @@ def _with_fusion(model: Model, features: Features, fusion: Fusion) -> Model:
         Embedder.load(stored.folder_of(features.folder, encoder), encoder).save(model.folder)
     names = [FUSION, *(encoder.file_name for encoder in encoders)]
     return dataclasses.replace(model, encoders=encoders).with_files(*names)
-
-
-def _weight(fusion: Fusion, content_hash: str) -> float:
-    """How much an encoder's heads count for a class's own logit, at most."""
-    own = [HEAD_CUES.index("own"), HEAD_CUES.index("own peak")]
-    terms = (term for term in fusion.terms if term.head.encoder.content_hash == content_hash)
-    return round(sum(float(term.weights[own].sum(axis=0).max()) for term in terms), 3)

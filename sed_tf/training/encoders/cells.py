@@ -83,6 +83,7 @@ class HeldOut:
             network=np.concatenate(network),
             heads=[real for real, _ in pairs],
             controls=[control for _, control in pairs],
+            encoders=[trained.head.encoder.content_hash for trained in heads],
             targets=np.concatenate(values),
             counts=1 / np.concatenate([cells.chances for cells in chosen]),
             pieces=np.concatenate(pieces),
@@ -95,7 +96,7 @@ class HeldOut:
         head, tracks, positions, first = trained.head, [], [], 0
         for segment, cells in zip(self._segments, chosen, strict=True):
             stretch = read_stretch(self._features, head.encoder, segment, head_reach(head))
-            unheard = trained.for_recording(segment.recording)
+            unheard = trained.for_segment(segment)
             cues = head_cues(np, unheard, stretch.embeddings.astype(np.float32))
             tracks.append(np.stack(np.broadcast_arrays(*cues)))  # [cues, steps, head's classes]
             positions.append(first + stretch.positions[cells.frames])
@@ -119,7 +120,7 @@ class HeldOut:
         for segment, probabilities in zip(self._segments, self._probabilities, strict=True):
             evidence = np.zeros_like(probabilities)
             for term, trained in zip(fusion.terms, heads, strict=True):
-                head = trained.for_recording(segment.recording)
+                head = trained.for_segment(segment)
                 stretch = read_stretch(self._features, head.encoder, segment, head_reach(head))
                 embeddings = stretch.embeddings.astype(np.float32)
                 by_step = fusion.evidence(np, term._replace(head=head), embeddings)

@@ -10,12 +10,14 @@ from sed_tf.audio.frontend import Floats
 from sed_tf.datasets.features import Features
 from sed_tf.datasets.recordings import Segment
 from sed_tf.encoders.stored import encoders_of
+from sed_tf.evaluation.held_out import HELD_OUT
 from sed_tf.models.fusion import HEAD_CUES, Fusion, Term
 from sed_tf.models.model import Model
 from sed_tf.models.windows import Predict
 from sed_tf.training.encoders.cells import HeldOut
 from sed_tf.training.encoders.heads import HeadTrainer, Trained
 from sed_tf.training.encoders.weighing import NETWORK_ALONE, Weights, choose_weights
+from sed_tf.training.scarce.holding_out import has_trained_on_validation
 
 log = logging.getLogger(__name__)
 _EXTRA_MEMBERS = 2  # A head's members cost little beside the network's.
@@ -27,32 +29,37 @@ def fit_fusion(
     predict: Predict,
     segments: Sequence[Segment],
     probabilities: Sequence[Floats],
-    inherited: Fusion | None = None,
+    parent: Model | None,
 ) -> tuple[Fusion | None, list[Floats]]:
-    """Train a head on each of the features' encoders, and weigh them on held-out audio.
+    """Train heads on each of the features' encoders, and weigh them on held-out audio.
 
     Args:
         predict: The model's log-mel network.
-        segments: Audio with any kind of labels: the val split, or folds of the train split.
+        segments: Audio with any kind of labels: the val split, or a sample of it.
         probabilities: For each segment, [frames, the model's classes] from a network that did not
             train on it.
-        inherited: A parent's fusion. Its heads are weighed beside the new ones, and keep their
-            weights for the classes that the features lack.
+        parent: The model that was fine-tuned. Its heads keep their weights for the classes that
+            the features lack. For the others they are weighed beside the new heads, unless they
+            have trained on the segments.
 
     Returns:
         The fusion, or None if no encoder helps; and the segments' probabilities under it, from
         heads that did not train on them.
     """
-    recipe = model.recipe
+    recipe, inherited = model.recipe, parent.fusion() if parent else None
     random = np.random.default_rng(recipe.training.seed)
     members = recipe.network.members + _EXTRA_MEMBERS
-    trainer = HeadTrainer(features, predict, recipe.windows, segments, members)
+    # Where labels are so few that the network has learnt from the val split, so do the heads.
+    borrowed = segments if HELD_OUT in model.checksums else ()
+    trainer = HeadTrainer(features, predict, recipe.windows, borrowed, members)
     heads = [Trained(term.head, {}) for term in (inherited.terms if inherited else ())]
+    first = len(heads) if parent and has_trained_on_validation(parent, segments) else 0
     for encoder in encoders_of(features):
-        log.info("Training a head on %s.", encoder.name)
-        heads.append(trainer.train(encoder, random))
+        log.info("Training heads on %s.", encoder.name)
+        heads += trainer.train(encoder, random)
     held_out = HeldOut(features, model.classes, segments, probabilities)
-    weights = choose_weights(held_out.cells(heads, random))
+    weights = choose_weights(held_out.cells(heads[first:], random))
+    weights = weights._replace(heads={first + i: own for i, own in weights.heads.items()})
     network, terms = _by_class(weights, heads, model.classes, features.classes, inherited)
     used = [index for index, term in enumerate(terms) if term.weights.any()]
     if not used:

@@ -17,8 +17,9 @@ from sed_tf.models.fusion import HEAD_CUES, NETWORK_CUES
 Doubles = NDArray[np.float64]
 NETWORK_ALONE = np.eye(len(NETWORK_CUES))[0]
 # More of these cues can only speak for a class.
-_RISING_NETWORK_CUES, _RISING_HEAD_CUES = ("own", "best class", "mean class"), ("own", "own peak")
-_RIDGE = 0.2
+_RISING_NETWORK_CUES = ("own", "best class", "mean class")
+_RISING_HEAD_CUES = ("own", "own peak", "own if likely")
+_RIDGE = 0.04
 _MIN_F1_GAIN, _MIN_LOSS_GAIN, _MIN_Z_SCORE = 0.002, 0.02, 1.65
 
 
@@ -29,6 +30,7 @@ class Cells(NamedTuple):
         network: Their cues [cells, `NETWORK_CUES`].
         heads: For each head, their cues [cells, `HEAD_CUES`].
         controls: The same, but taken at another time, so that they say nothing about the sound.
+        encoders: For each head, the content hash of its encoder.
         targets: How active each is, from 0 to 1.
         counts: How many cells each stands for.
         pieces: Which piece of a few seconds each lies in. Cells of a piece are not independent.
@@ -37,6 +39,7 @@ class Cells(NamedTuple):
     network: Floats
     heads: list[Floats]
     controls: list[Floats]
+    encoders: list[str]
     targets: Floats
     counts: Floats
     pieces: NDArray[np.int64]
@@ -92,7 +95,7 @@ def _fit(cells: Cells, heads: Sequence[Floats]) -> _Fit:
 
 
 def _gain(real: _Fit, control: _Fit) -> float:
-    """The F1 that a head adds, or 0 unless it also lowers the loss by more than chance would."""
+    """The F1 that heads add, or 0 unless they also lower the loss by more than chance would."""
     saved = control.losses - real.losses
     clear = saved.sum() > max(
         _MIN_LOSS_GAIN * control.losses.sum(), _MIN_Z_SCORE * saved.std() * len(saved) ** 0.5
@@ -101,22 +104,26 @@ def _gain(real: _Fit, control: _Fit) -> float:
 
 
 def choose_weights(cells: Cells) -> Weights:
-    """Fit the weights, dropping in turn the head that helps least while any does not help.
+    """Fit the weights, dropping in turn the encoder that helps least while any does not help.
 
-    A head is compared with its control, which has as many weights and knows as well which classes
-    are common. If no head is left, the weights are those of the network alone.
+    Its heads are compared with their controls, which have as many weights and know as well which
+    classes are common. If no encoder is left, the weights are those of the network alone.
     """
-    kept = list(range(len(cells.heads)))
-    while kept:
-        real = _fit(cells, [cells.heads[index] for index in kept])
-        gains = [
-            _gain(real, _fit(cells, [(cells.controls if i == j else cells.heads)[i] for i in kept]))
-            for j in kept
+    encoders = list(dict.fromkeys(cells.encoders))
+    alone = _best_f1(cells.network[:, 0].astype(np.float64), cells)
+
+    def fit(heads: list[int], controlled: str = "") -> _Fit:
+        sources = [
+            cells.controls if cells.encoders[i] == controlled else cells.heads for i in heads
         ]
-        if min(gains) >= _MIN_F1_GAIN and real.f1 > _best_f1(
-            cells.network[:, 0].astype(float), cells
-        ):
+        return _fit(cells, [source[i] for source, i in zip(sources, heads, strict=True)])
+
+    while encoders:
+        kept = [index for index, encoder in enumerate(cells.encoders) if encoder in encoders]
+        real = fit(kept)
+        gains = [_gain(real, fit(kept, encoder)) for encoder in encoders]
+        if min(gains) >= _MIN_F1_GAIN and real.f1 > alone:
             network, heads = np.split(real.weights, [len(NETWORK_CUES)])
             return Weights(network, dict(zip(kept, np.split(heads, len(kept)), strict=True)))
-        del kept[int(np.argmin(gains))]
+        del encoders[int(np.argmin(gains))]
     return Weights(NETWORK_ALONE, {})

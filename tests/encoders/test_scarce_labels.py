@@ -1,0 +1,74 @@
+"""Encoders with tags, partial labels, verdicts and few labels."""
+
+import logging
+
+import pytest
+from sounds import TONES
+
+import sed_tf
+from data_prep import extract_features
+from sed_tf.datasets.features import Features
+from sed_tf.evaluation.held_out import HELD_OUT_FUSED
+from sed_tf.training.encoders.advice import encoder_advice
+
+
+def write_table(path, header, rows):
+    path.write_text("\n".join("\t".join(map(str, row)) for row in [header.split(), *rows]))
+    return path
+
+
+def test_every_kind_of_label_teaches_the_heads(yamnet_copy, tmp_path):
+    """Each class is known in one way only: by events, by verdicts or by tags."""
+    corpus = yamnet_copy
+    names = [r.name for r in Features.load(corpus.features).recordings if "test" not in r.parts]
+    events, verdicts, tags = [], [], []
+    for name in names:
+        own = corpus.table[name]
+        events += [(name, *event[:3]) for event in own if event.label == "low"]
+        for start in range(16):  # Half-second stretches that are wholly in or out of a tone.
+            span = start / 2, start / 2 + 0.5
+            near = [e for e in own if e.label == "mid" and e.onset < span[1] and span[0] < e.offset]
+            if not near or near[0].onset <= span[0] and span[1] <= near[0].offset:
+                verdicts.append((name, *span, "mid", "accepted" if near else "rejected"))
+        tags.append((name, "high"))
+    columns = "filename onset offset event_label"
+    spans = write_table(tmp_path / "spans.tsv", columns, [(n, "", "", "low") for n in names])
+    labels = [
+        write_table(tmp_path / "events.tsv", columns, events),
+        write_table(tmp_path / "verdicts.tsv", f"{columns} verdict", verdicts),
+        write_table(tmp_path / "tags.tsv", "filename event_labels", tags),
+    ]
+    features = extract_features(
+        corpus.audio,
+        tmp_path / "features",
+        labels,
+        encoder=corpus.encoder,
+        label_options=sed_tf.LabelOptions(spans=str(spans)),
+        unlabelled_hours=0,
+    )
+    model = sed_tf.train(features, tmp_path / "model", **corpus.settings)
+    assert model.encoders and sorted(model.classes) == sorted(TONES)
+    scores = sed_tf.evaluate(model, corpus.features)["classes"]
+    assert min(scores["low"]["f1"], scores["mid"]["f1"]) > 0.7
+
+
+def test_few_labels_get_advice_and_then_teach_the_heads_from_val_too(yamnet_copy, caplog):
+    corpus, whole = yamnet_copy, Features.load(yamnet_copy.features)
+    assert encoder_advice(whole) == ""
+    names = [r.name for r in whole.recordings if "train" in r.parts]
+    corpus.table = {name: corpus.table[name] for name in names[:5]}
+    corpus.save_labels()
+    splits = {name: "val" if name in names[:2] else "train" for name in names}
+    options = {"splits": splits, "out": corpus.root / "few"}
+    settings = corpus.settings | {"max_frames": 40_000}
+    with caplog.at_level(logging.INFO):
+        alone = sed_tf.train(corpus.extract(**options), corpus.model, **settings)
+    assert "--encoder=yamnet for everyday sound" in caplog.text
+    assert alone.summary["spent_validation"]
+
+    features = corpus.extract(encoder=corpus.encoder, **options)
+    model = sed_tf.train(features, corpus.model, **settings)
+    assert model.encoders and HELD_OUT_FUSED in model.checksums
+    assert sed_tf.evaluate(model, whole)["f1_micro"] > 0.75
+    tuned = sed_tf.tune(model, features)
+    assert tuned.summary["val_f1"] == pytest.approx(model.summary["val_f1"], abs=0.01)
