@@ -20,7 +20,7 @@ _RATE, _FRAME, _FFT, _HOP, _BANDS = 16000, 400, 512, 160, 64
 _STEP = 16 * _HOP
 GRID = Grid(_RATE, window_samples=22 * _STEP, hop_samples=16 * _STEP, steps=16)
 _RMS = 0.05
-_STRIDED = (1, 3, 5, 7)
+_STRIDED = (1, 3, 5, 7, 13)
 # The layers whose maps are kept, each with the size [time, frequency] of the cells it averages.
 # The last two layers, 13 and 14, add no accuracy, and are not run.
 _TAPS = {4: (4, 4), 6: (2, 2), 9: (1, 4), 12: (1, 4)}
@@ -49,32 +49,38 @@ def _folded(file: h5py.File, layer: str) -> tuple[NDArray[np.float32], NDArray[n
     return kernel * scale[:, None, None, None], beta - mean * scale
 
 
-def _geometry(layer: int) -> dict[str, list[int]]:
-    """How a layer's 3 x 3 convolution moves. Pads are before [time, frequency], then after."""
-    if layer == 7:  # Padding before, not after, centres each output on its step.
-        return {"strides": [2, 2], "pads": [1, 0, 0, 1]}
+def log_mels(graph: Graph, waveform: str, pad: int) -> str:
+    """YAMNet's input [1, 1, time, frequency], of a waveform with `pad` zeros at each end."""
+    power = graph.power_spectrogram(waveform, _FRAME, _FFT, _HOP, pad)
+    mels = graph.add("MatMul", graph.add("Sqrt", power), _mel_filterbank())
+    return graph.add("Reshape", graph.add("Log", graph.add("Add", mels, 0.001)), [1, 1, -1, _BANDS])
+
+
+def add_layer(graph: Graph, file: h5py.File, maps: str, layer: int, early: bool = False) -> str:
+    """Run one of the 14 layers on maps [1, channels, time, frequency].
+
+    A layer that halves them pads time at its end, as TensorFlow does, or if `early` at its start.
+    """
+    geometry = {"pads": [1, 1, 1, 1]}  # Before [time, frequency], then after.
     if layer in _STRIDED:
-        return {"strides": [2, 2], "pads": [0, 0, 1, 1]}
-    return {"pads": [1, 1, 1, 1]}
+        geometry = {"strides": [2, 2], "pads": [1, 0, 0, 1] if early else [0, 0, 1, 1]}
+    for name in ["conv"] if layer == 1 else ["depthwise_conv", "pointwise_conv"]:
+        kernel, bias = _folded(file, f"layer{layer}/{name}")
+        options = {} if name == "pointwise_conv" else geometry
+        group = len(kernel) if name == "depthwise_conv" else 1
+        maps = graph.add("Relu", graph.add("Conv", maps, kernel, bias, group=group, **options))
+    return maps
 
 
 def convert(weights: Path) -> Converted:
     """Build the encoder from Google's `yamnet.h5`."""
     graph = Graph(GRID.window_samples)
-    waveform = graph.scale_to(graph.waveform, _RMS)
-    power = graph.power_spectrogram(waveform, _FRAME, _FFT, _HOP, (_FRAME - _HOP) // 2)
-    mels = graph.add("MatMul", graph.add("Sqrt", power), _mel_filterbank())
-    log_mels = graph.add("Log", graph.add("Add", mels, 0.001))
-    maps = graph.add("Reshape", log_mels, [1, 1, -1, _BANDS])  # [1, channels, time, frequency]
+    maps = log_mels(graph, graph.scale_to(graph.waveform, _RMS), (_FRAME - _HOP) // 2)
     taps, steps = [], GRID.window_samples // _STEP
     with h5py.File(weights) as file:
         for layer in range(1, max(_TAPS) + 1):
-            for name in ["conv"] if layer == 1 else ["depthwise_conv", "pointwise_conv"]:
-                kernel, bias = _folded(file, f"layer{layer}/{name}")
-                geometry = {} if name == "pointwise_conv" else _geometry(layer)
-                group = len(kernel) if name == "depthwise_conv" else 1
-                maps = graph.add("Conv", maps, kernel, bias, group=group, **geometry)
-                maps = graph.add("Relu", maps)
+            # Padding layer 7 early centres each output on its step.
+            maps = add_layer(graph, file, maps, layer, early=layer == 7)
             if cell := _TAPS.get(layer):
                 pooled = graph.add("AveragePool", maps, kernel_shape=cell, strides=cell)
                 by_step = graph.add("Transpose", pooled, perm=[0, 2, 3, 1])

@@ -2,11 +2,11 @@
 
 Time is the second last axis throughout. Layers that look at neighbouring steps return fewer steps
 than they take, so callers repeat a recording's first and last steps. `xp` is NumPy, or `keras.ops`
-in training and exports, so that all three share this code.
+in exports, so that both share this code.
 """
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from sed_tf.encoders.encoder import Encoder
@@ -20,12 +20,18 @@ def trim(x: Tensor, count: int) -> Tensor:
     return x[..., count : -count or None, :]
 
 
-def sliding_max(xp: Any, x: Tensor, reach: int) -> Tensor:
-    """The maximum within `reach` steps of each, in a logarithmic number of passes."""
+def max_shifts(reach: int) -> Iterator[int]:
+    """The shifts at which maxima of pairs, one pass after another, cover `2 * reach + 1` steps."""
     covered, width = 1, 2 * reach + 1
     while covered < width:
-        shift = min(covered, width - covered)
-        x, covered = xp.maximum(x[..., :-shift, :], x[..., shift:, :]), covered + shift
+        yield (shift := min(covered, width - covered))
+        covered += shift
+
+
+def sliding_max(xp: Any, x: Tensor, reach: int) -> Tensor:
+    """The maximum within `reach` steps of each, in a logarithmic number of passes."""
+    for shift in max_shifts(reach):
+        x = xp.maximum(x[..., :-shift, :], x[..., shift:, :])
     return x
 
 
@@ -83,11 +89,9 @@ class Context(NamedTuple):
         return sum(x[..., i : i + 1 - width or None, :] for i in range(width)) / width
 
 
-def hidden_logits(
-    xp: Any, hidden: Hidden, context: Context, x: Tensor, dropout: Callable[[Tensor], Tensor]
-) -> Tensor:
+def hidden_logits(xp: Any, hidden: Hidden, context: Context, x: Tensor) -> Tensor:
     """Components [..., steps + 2 * reach, components] to logits [members, steps, classes]."""
-    units = dropout(xp.maximum(xp.matmul(x, hidden.weights) + hidden.bias, 0.0))
+    units = xp.maximum(xp.matmul(x, hidden.weights) + hidden.bias, 0.0)
     views = [trim(units, context.reach), context.mean(units), sliding_max(xp, units, context.reach)]
     return xp.matmul(xp.concatenate(views, axis=-1), hidden.output) + hidden.output_bias
 
@@ -111,7 +115,7 @@ class Head:
         x = self.projection.apply(xp, embeddings)[None]
         logits = self.context.mean(xp.matmul(x, self.linear.weights) + self.linear.bias)
         if self.hidden:
-            logits = logits + hidden_logits(xp, self.hidden, self.context, x, lambda units: units)
+            logits = logits + hidden_logits(xp, self.hidden, self.context, x)
         return xp.mean(logits, axis=0)
 
     def member(self, index: int) -> "Head":

@@ -13,7 +13,6 @@ from sed_tf.encoders.encoder import Encoder
 from sed_tf.evaluation.segments import sample
 from sed_tf.models.head import Context, Head, Hidden, Linear
 from sed_tf.models.windows import Predict, Windows, predict_many
-from sed_tf.networks import backend
 from sed_tf.training.encoders import linear
 from sed_tf.training.encoders.examples import (
     Examples,
@@ -22,6 +21,7 @@ from sed_tf.training.encoders.examples import (
     read_stretch,
     step_targets,
 )
+from sed_tf.training.encoders.hidden import fit_hidden
 
 _MAX_STEPS, _PROJECTION_STEPS = 100_000, 10_000
 # A hidden layer only overfits a few labelled steps, and takes over as they grow.
@@ -84,9 +84,6 @@ class HeadTrainer:
         prototypes = linear.fit_prototypes(examples, components, members, others, step)
         regression, hidden = linear.fit_regression(examples, components, members), None
         if len(labelled) >= _MIN_HIDDEN_STEPS:
-            backend.start()
-            from sed_tf.training.encoders.hidden import fit_hidden
-
             hidden = fit_hidden(examples, components, projection, context, members, random)
             share = len(labelled) / (len(labelled) + _EQUAL_SHARE_STEPS)
             regression = Linear(*(array * (1 - share) for array in regression))

@@ -1,14 +1,18 @@
-"""Training a head's hidden part with Keras. Call `backend.start` before importing this."""
+"""Training a head's hidden part.
 
-from typing import Any, NamedTuple
+Its gradients are written out in NumPy. For so small a network that is several times as fast as
+Keras on a CPU, and adding an encoder to a model then needs no TensorFlow.
+"""
 
-import keras
+import math
+from typing import NamedTuple
+
 import numpy as np
-from keras import ops
+import scipy.special
 from numpy.typing import NDArray
 
 from sed_tf.audio.frontend import Floats
-from sed_tf.models.head import Context, Hidden, Projection, hidden_logits, trim
+from sed_tf.models.head import Context, Hidden, Projection, max_shifts, trim
 from sed_tf.training.encoders.examples import Examples, Targets
 from sed_tf.training.encoders.linear import project
 
@@ -46,56 +50,85 @@ def _with_mixes(
     )
 
 
+def _dropout(shape: tuple[int, ...], share: float, random: np.random.Generator) -> Floats:
+    return (random.random(shape, np.float32) >= share) / np.float32(1 - share)
+
+
 def _batch(
-    table: _Table, members: int, reach: int, random: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """For each member, crops end to end: inputs [members, rows, components] and their labels."""
+    table: _Table, member: int, reach: int, random: np.random.Generator
+) -> tuple[Floats, Targets]:
+    """Crops end to end: inputs [rows + 2 * reach, components], and targets [rows, classes]."""
     length, crops = (_CROP_REACHES + 2) * reach, -(-_BATCH_STEPS // (_CROP_REACHES * reach))
-    starts = random.integers(len(table.labels), size=(members, crops, 1))
+    starts = random.integers(len(table.labels), size=(crops, 1))
     rows = (starts + np.arange(length)) % len(table.labels)
     inputs, labels = table.components[rows], table.labels[rows]
-    kept = random.random((members, crops, 1, inputs.shape[-1])) >= _INPUT_DROPOUT
-    inputs *= kept / np.float32(1 - _INPUT_DROPOUT)
-    labels[:, :, :reach] = labels[:, :, -reach:] = 0  # Their context is another crop's.
-    labels[(table.left_out[rows] == np.arange(members)[:, None, None, None]).any(axis=-1)] = 0
-    shape = members, crops * length, -1
-    return inputs.reshape(shape), trim(labels.reshape(shape), reach)
+    inputs *= _dropout((crops, 1, inputs.shape[-1]), _INPUT_DROPOUT, random)
+    labels[:, :reach] = labels[:, -reach:] = 0  # Their context is another crop's.
+    labels[(table.left_out[rows] == member).any(axis=-1)] = 0
+    targets = Targets(*np.hsplit(trim(labels.reshape(rows.size, -1), reach), 2))
+    return inputs.reshape(rows.size, -1), targets
 
 
-class _Ensemble(keras.Model):
-    """Takes a batch whose first axis is the members."""
+def gradients(
+    member: Hidden, context: Context, inputs: Floats, targets: Targets, dropout: Floats
+) -> Hidden:
+    """The slopes of the summed, weighted cross-entropy of one member's `hidden_logits`.
 
-    def __init__(self, initial: Hidden, context: Context, seed: int) -> None:
-        super().__init__(name="head", dtype="float32")
-        self._reaches = tuple(context)
-        self.parts = [
-            self.add_weight(array.shape, keras.initializers.Constant(array), name=name)
-            for name, array in initial._asdict().items()
-        ]
-        self.dropout = keras.layers.Dropout(_HIDDEN_DROPOUT, seed=seed)
-        self.built = True
+    `inputs` is [rows + 2 * context.reach, components], and `dropout` scales each of their units.
+    """
+    sums = inputs @ member.weights + member.bias
+    gates = (sums > 0) * dropout
+    units = peaks = sums * gates
+    passes = []
+    for shift in max_shifts(context.reach):
+        passes.append((shift, peaks[:-shift] >= peaks[shift:]))
+        peaks = np.maximum(peaks[:-shift], peaks[shift:])
+    views = np.hstack([trim(units, context.reach), context.mean(units), peaks])
+    logits = views @ member.output + member.output_bias
 
-    def call(self, x: Any) -> Any:
-        hidden = Hidden(*(ops.convert_to_tensor(part) for part in self.parts))
-        context = Context(*self._reaches)
-        return hidden_logits(ops, hidden, context, x, lambda h: self.dropout(h, training=True))
+    errors = targets.weights * (scipy.special.expit(logits) - targets.values)
+    by_now, by_mean, by_units = (errors @ part.T for part in np.split(member.output, 3))
+    for shift, earlier_won in reversed(passes):
+        earlier = by_units * earlier_won
+        by_units = np.pad(by_units - earlier, ((shift, 0), (0, 0)))
+        by_units[:-shift] += earlier
+    trim(by_units, context.reach)[:] += by_now
+    by_units += context.mean(np.pad(by_mean, ((2 * context.reach,) * 2, (0, 0))))
+    by_sums = by_units * gates
+    return Hidden(inputs.T @ by_sums, by_sums.sum(0)[None], views.T @ errors, errors.sum(0)[None])
 
 
-def _loss(labels: Any, logits: Any) -> Any:
-    targets, weights = ops.split(labels, 2, axis=-1)
-    return ops.sum(weights * ops.binary_crossentropy(targets, logits, from_logits=True), axis=-1)
-
-
-def _initial(targets: Targets, members: int, inputs: int, random: np.random.Generator) -> Hidden:
+def _initial(targets: Targets, inputs: int, random: np.random.Generator) -> Hidden:
     """Small random weights, and biases at each class's share of the time."""
     prior = ((targets.values * targets.weights).sum(0) + 0.1) / (targets.weights.sum(0) + 1)
     arrays = (
-        random.normal(0, 0.5 / inputs**0.5, (members, inputs, _UNITS)),
-        np.zeros((members, 1, _UNITS)),
-        random.normal(0, 0.3 / (3 * _UNITS) ** 0.5, (members, 3 * _UNITS, len(prior))),
-        np.tile(np.log(prior / (1 - prior)), (members, 1, 1)),
+        random.normal(0, 0.5 / inputs**0.5, (inputs, _UNITS)),
+        np.zeros((1, _UNITS)),
+        random.normal(0, 0.3 / (3 * _UNITS) ** 0.5, (3 * _UNITS, len(prior))),
+        scipy.special.logit(prior)[None],
     )
     return Hidden(*(array.astype(np.float32) for array in arrays))
+
+
+def _fit_member(
+    table: _Table, index: int, member: Hidden, context: Context, random: np.random.Generator
+) -> Hidden:
+    """Change `member` by AdamW, at a rate that rises briefly and then falls as a cosine."""
+    updates = min(_WARM_UP + _EPOCHS * len(table.labels) // (2 * _BATCH_STEPS), _MAX_UPDATES)
+    means, squares = ([np.zeros_like(array) for array in member] for _ in range(2))
+    for step in range(1, updates + 1):
+        rate = _LEARNING_RATE * min(step / _WARM_UP, math.cos(math.pi / 2 * step / updates) ** 2)
+        inputs, targets = _batch(table, index, context.reach, random)
+        dropout = _dropout((len(inputs), _UNITS), _HIDDEN_DROPOUT, random)
+        slopes = gradients(member, context, inputs, targets, dropout)
+        size = rate * math.sqrt(1 - 0.99**step) / (1 - 0.9**step)
+        for array, slope, mean, square in zip(member, slopes, means, squares, strict=True):
+            mean += 0.1 * (slope - mean)
+            square += 0.01 * (slope**2 - square)
+            array -= size * mean / (np.sqrt(square) + 1e-4)
+        for array in member.weights, member.output:
+            array *= 1 - rate * _WEIGHT_DECAY
+    return member
 
 
 def fit_hidden(
@@ -108,15 +141,6 @@ def fit_hidden(
 ) -> Hidden:
     """Train an ensemble whose members each see their own crops. `components` are the examples'."""
     table = _with_mixes(examples, components, projection, random)
-    initial = _initial(examples.targets, members, components.shape[1], random)
-    network = _Ensemble(initial, context, int(random.integers(1 << 30)))
-    updates = min(_WARM_UP + 1 + _EPOCHS * len(components) // _BATCH_STEPS, _MAX_UPDATES)
-    rate = keras.optimizers.schedules.CosineDecay(
-        0.0, updates - _WARM_UP, warmup_target=_LEARNING_RATE, warmup_steps=_WARM_UP
-    )
-    optimizer = keras.optimizers.AdamW(rate, _WEIGHT_DECAY, beta_2=0.99)
-    optimizer.exclude_from_weight_decay(var_names=["bias"])
-    network.compile(optimizer, _loss, jit_compile=keras.backend.backend() == "jax")
-    for _ in range(updates):
-        network.train_on_batch(*_batch(table, members, context.reach, random))
-    return Hidden(*(np.asarray(part.numpy()) for part in network.parts))
+    starts = (_initial(examples.targets, components.shape[1], random) for _ in range(members))
+    fitted = [_fit_member(table, i, start, context, random) for i, start in enumerate(starts)]
+    return Hidden(*map(np.stack, zip(*fitted, strict=True)))

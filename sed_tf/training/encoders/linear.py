@@ -56,8 +56,8 @@ def project(
     return np.concatenate(parts)
 
 
-def _regress(inputs: Floats, targets: Targets) -> Floats:
-    """The weights [inputs, classes] with the least penalised cross-entropy."""
+def regress(inputs: Floats, targets: Targets, penalty: float = _PENALTY) -> Floats:
+    """The weights [inputs, classes] with the least cross-entropy and L2 penalty."""
     shape = inputs.shape[1], targets.values.shape[1]
 
     def objective(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
@@ -65,7 +65,7 @@ def _regress(inputs: Floats, targets: Targets) -> Floats:
         softplus = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
         loss = (targets.weights * (softplus - targets.values * logits)).sum(dtype=np.float64)
         slope = inputs.T @ (targets.weights * (scipy.special.expit(logits) - targets.values))
-        return float(loss + _PENALTY * (flat @ flat) / 2), slope.ravel() + _PENALTY * flat
+        return float(loss + penalty * (flat @ flat) / 2), slope.ravel() + penalty * flat
 
     start, options = np.zeros(shape).ravel(), {"maxiter": _ITERATIONS}
     found = scipy.optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
@@ -105,7 +105,7 @@ def _for_each_member(
 def fit_regression(examples: Examples, components: Floats, members: int) -> Linear:
     """A logistic regression for each member."""
     inputs = np.pad(components, ((0, 0), (0, 1)), constant_values=_BIAS_INPUT)
-    fitted = _for_each_member(examples, members, lambda targets: _regress(inputs, targets))
+    fitted = _for_each_member(examples, members, lambda targets: regress(inputs, targets))
     return Linear(fitted[:, :-1], fitted[:, -1:] * _BIAS_INPUT)
 
 
