@@ -26,7 +26,7 @@ from sed_tf.models.head import (
 )
 
 FUSION = "fusion.npz"
-NETWORK_CUES = ("own", "best class", "mean class", "own peak", "best peak", "mean peak", "bias")
+NETWORK_CUES = ("own", "best class", "own peak", "best peak", "bias")
 HEAD_CUES = ("own", "own peak", "own if likely", "best class", "bias")
 _PEAK_SECONDS = 1.5  # A peak is the maximum within this time on each side.
 _LIKELY_LOGIT = -3.0
@@ -41,7 +41,7 @@ def peak_reach(spacing_seconds: float) -> int:
 def network_cues(xp: Any, probabilities: Tensor, reach: int) -> list[Tensor]:
     """[frames + 2 * reach, classes] to `NETWORK_CUES`, each [frames, classes] or [frames, 1]."""
     own = xp.log(probabilities + _EPSILON) - xp.log(1 - probabilities + _EPSILON)
-    now = [own, xp.max(own, axis=1, keepdims=True), xp.mean(own, axis=1, keepdims=True)]
+    now = [own, xp.max(own, axis=1, keepdims=True)]
     cues = [trim(cue, reach) for cue in now] + [sliding_max(xp, cue, reach) for cue in now]
     return [*cues, xp.ones_like(cues[1])]
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sed_tf.audio.frontend import Floats
 from sed_tf.datasets.features import Features
 from sed_tf.datasets.recordings import Segment
+from sed_tf.evaluation.held_out import HeldOutOutputs
 from sed_tf.models.fusion import (
     Fusion,
     head_cues,
@@ -24,20 +25,24 @@ from sed_tf.training.encoders.weighing import Cells
 
 _CELLS = 150_000
 _PIECE_SECONDS = 2.5
+_UNLABELLED_SHARE = 0.5  # Its whole weight, beside that of the labelled audio.
 
 
 class _Chosen(NamedTuple):
-    """Cells of one segment, each with the chance that it had of being chosen."""
+    """Cells of one segment."""
 
     frames: NDArray[np.int64]
     columns: NDArray[np.int64]
-    chances: Floats
 
 
 class HeldOut:
     """Segments that the network did not train on, with its probabilities [frames, classes].
 
     `classes` names those columns. The features' classes are the first of them.
+
+    A few labelled clips nearly all hold some class, so they cannot teach the weights to reject
+    other sounds. `unlabelled` audio therefore stands in for absence, with less weight. Where it
+    does hold a class, that lowers all probabilities alike, and the thresholds follow.
     """
 
     def __init__(
@@ -46,10 +51,14 @@ class HeldOut:
         classes: list[str],
         segments: Sequence[Segment],
         probabilities: Sequence[Floats],
+        unlabelled: HeldOutOutputs,
     ) -> None:
-        self._features, self._classes, self._segments = features, classes, segments
-        self._hop, self._probabilities = features.front_end.hop_seconds, probabilities
+        self._features, self._classes, self._hop = features, classes, features.front_end.hop_seconds
+        self._segments, self._labelled = [*segments, *unlabelled.segments], len(segments)
+        self._probabilities = [*probabilities, *unlabelled.probabilities]
         self._reach = peak_reach(self._hop)
+        known, unknown = (sum(s.frames for s in own) for own in (segments, unlabelled.segments))
+        self._unlabelled_weight = _UNLABELLED_SHARE * min(known / max(unknown, 1), 1)
 
     def _padded(self, probabilities: Floats) -> Floats:
         return np.pad(probabilities, ((self._reach, self._reach), (0, 0)), "edge")
@@ -60,6 +69,9 @@ class HeldOut:
         own = [p[:, : len(names)] for p in self._probabilities]
 
         def targets(index: int) -> Targets:
+            if index >= self._labelled:
+                absent = np.zeros_like(own[index])
+                return Targets(absent, absent + np.float32(self._unlabelled_weight))
             return frame_targets(self._segments[index].frame_labels(names, self._hop), own[index])
 
         def importance(index: int, known: Targets) -> Floats:
@@ -67,12 +79,13 @@ class HeldOut:
             return np.asarray(known.weights * (0.02 + known.values + own[index] + 0.1 * anything))
 
         total = sum(float(importance(i, targets(i)).sum()) for i in range(len(own)))
-        chosen, network, values, pieces, first_piece = [], [], [], [], 0
+        chosen, network, values, counts, pieces, first_piece = [], [], [], [], [], 0
         for index, probabilities in enumerate(self._probabilities):
             known = targets(index)
             chances = np.minimum(importance(index, known) * np.float32(_CELLS / total), 1)
             frames, columns = np.nonzero(random.random(chances.shape, np.float32) < chances)
-            chosen.append(_Chosen(frames, columns, chances[frames, columns]))
+            chosen.append(_Chosen(frames, columns))
+            counts.append(known.weights[frames, columns] / chances[frames, columns])
             cues = np.broadcast_arrays(*network_cues(np, self._padded(probabilities), self._reach))
             network.append(np.stack([cue[frames, columns] for cue in cues], axis=1))
             values.append(known.values[frames, columns])
@@ -85,7 +98,7 @@ class HeldOut:
             controls=[control for _, control in pairs],
             encoders=[trained.head.encoder.content_hash for trained in heads],
             targets=np.concatenate(values),
-            counts=1 / np.concatenate([cells.chances for cells in chosen]),
+            counts=np.concatenate(counts),
             pieces=np.concatenate(pieces),
         )
 
@@ -115,9 +128,9 @@ class HeldOut:
         return at(positions), at(moved)
 
     def fused(self, fusion: Fusion, heads: Sequence[Trained]) -> list[Floats]:
-        """Each segment's fused probabilities. `heads` are those of the fusion's terms."""
-        results = []
-        for segment, probabilities in zip(self._segments, self._probabilities, strict=True):
+        """Each labelled segment's fused probabilities. `heads` are those of the fusion's terms."""
+        results, labelled = [], self._segments[: self._labelled]
+        for segment, probabilities in zip(labelled, self._probabilities, strict=False):
             evidence = np.zeros_like(probabilities)
             for term, trained in zip(fusion.terms, heads, strict=True):
                 head = trained.for_segment(segment)

@@ -10,10 +10,11 @@ from sed_tf.audio.frontend import Floats
 from sed_tf.datasets.features import Features
 from sed_tf.datasets.recordings import Segment
 from sed_tf.encoders.stored import encoders_of
-from sed_tf.evaluation.held_out import HELD_OUT
+from sed_tf.evaluation.held_out import HELD_OUT, HeldOutOutputs
+from sed_tf.evaluation.segments import sample
 from sed_tf.models.fusion import HEAD_CUES, Fusion, Term
 from sed_tf.models.model import Model
-from sed_tf.models.windows import Predict
+from sed_tf.models.windows import Predict, predict_many
 from sed_tf.training.encoders.cells import HeldOut
 from sed_tf.training.encoders.heads import HeadTrainer, Trained
 from sed_tf.training.encoders.weighing import NETWORK_ALONE, Weights, choose_weights
@@ -21,6 +22,7 @@ from sed_tf.training.scarce.holding_out import has_trained_on_validation
 
 log = logging.getLogger(__name__)
 _EXTRA_MEMBERS = 2  # A head's members cost little beside the network's.
+_UNLABELLED_FRAMES = 100_000
 
 
 def fit_fusion(
@@ -57,7 +59,8 @@ def fit_fusion(
     for encoder in encoders_of(features):
         log.info("Training heads on %s.", encoder.name)
         heads += trainer.train(encoder, random)
-    held_out = HeldOut(features, model.classes, segments, probabilities)
+    unlabelled = _outputs(model, features, predict, features.unlabelled() if borrowed else [])
+    held_out = HeldOut(features, model.classes, segments, probabilities, unlabelled)
     weights = choose_weights(held_out.cells(heads[first:], random))
     weights = weights._replace(heads={first + i: own for i, own in weights.heads.items()})
     network, terms = _by_class(weights, heads, model.classes, features.classes, inherited)
@@ -66,6 +69,17 @@ def fit_fusion(
         return None, list(probabilities)
     fusion = Fusion(model.classes, network, [terms[index] for index in used])
     return fusion, held_out.fused(fusion, [heads[index] for index in used])
+
+
+def _outputs(
+    model: Model, features: Features, predict: Predict, segments: list[Segment]
+) -> HeldOutOutputs:
+    """The network's probabilities for a sample of some segments."""
+    chosen = sample(
+        segments, len(model.classes), features.front_end.hop_seconds, _UNLABELLED_FRAMES
+    )
+    log_mels = (np.concatenate(list(features.blocks(*segment))) for segment in chosen)
+    return HeldOutOutputs(chosen, list(predict_many(predict, model.recipe.windows, log_mels)))
 
 
 def _by_class(
