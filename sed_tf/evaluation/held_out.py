@@ -16,7 +16,7 @@ from sed_tf.datasets.features import Features
 from sed_tf.datasets.recordings import Segment
 from sed_tf.evaluation.validation import Validation
 from sed_tf.models.model import Model
-from sed_tf.models.windows import Predict
+from sed_tf.models.windows import Predict, predict_many
 
 # The log-mel network's own outputs, and the same once the encoders are fused with them.
 HELD_OUT, HELD_OUT_FUSED = "held_out.npz", "held_out_fused.npz"
@@ -66,7 +66,13 @@ def kept(model: Model, features: Features, name: str = HELD_OUT) -> HeldOutOutpu
 
 def outputs_of(model: Model, features: Features, predict: Predict) -> HeldOutOutputs:
     """The network's outputs that `keep` stored, or else those of `predict` on the val split."""
-    if HELD_OUT in model.checksums:
-        return kept(model, features)
-    validation = Validation(features, model.classes, model.recipe.windows)
-    return HeldOutOutputs(validation.segments, validation.predict(predict))
+    if HELD_OUT not in model.checksums:
+        validation = Validation(features, model.classes, model.recipe.windows)
+        return HeldOutOutputs(validation.segments, validation.predict(predict))
+    segments, earlier = kept(model, features)
+    if len(model.classes) == len(features.classes):
+        return HeldOutOutputs(segments, earlier)
+    # Inherited classes had no labels here to learn, so the network's present outputs will do.
+    log_mels = (np.concatenate(list(features.blocks(*segment))) for segment in segments)
+    pairs = zip(earlier, predict_many(predict, model.recipe.windows, log_mels), strict=True)
+    return HeldOutOutputs(segments, [np.hstack([a, b[:, a.shape[1] :]]) for a, b in pairs])

@@ -153,6 +153,9 @@ def test_fine_tuning_adds_a_class_and_keeps_the_heads_of_the_old_ones(with_yamne
     assert sed_tf.evaluate(model, features)["classes"]["new"]["f1"] > 0.8
     old = sed_tf.evaluate(model, with_yamnet.features)["classes"]
     assert min(old[name]["f1"] for name in TONES) > 0.7
+    # Its labels were few, so it is tuned on the fused outputs from before it trained on them all.
+    assert model.summary["spent_validation"]
+    assert sed_tf.tune(model, features).summary["val_f1"] == model.summary["val_f1"] > 0.8
 
 
 def test_cross_validation_uses_the_encoder_in_each_fold(with_yamnet, tmp_path):
