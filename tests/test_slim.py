@@ -83,7 +83,7 @@ def test_listen_and_serve(corpus, tmp_path, request, encoder):
 @pytest.mark.parametrize(
     "command",
     [
-        "features --audio={audio} --labels={labels} --out=new",
+        "features --audio={audio} --labels={labels} --encoder=onnx:{model}/network.onnx --out=new",
         "train --features={features} --out=new",
         "evaluate --model={model} --audio={audio} --labels={labels}",
         "export --model={model} --out=new",
@@ -105,7 +105,7 @@ def test_other_commands_say_what_to_install(corpus, tmp_path, command):
         "sed_tf.export(model, 'new')",
         "sed_tf.load_dataset(features)",
         "sed_tf.Model.load(model).network()",
-        "data_prep.extract_features(audio, 'new', labels)",
+        "data_prep.extract_features(audio, 'new', labels, encoder=f'onnx:{model}/network.onnx')",
     ],
 )
 def test_other_calls_say_what_to_install(corpus, tmp_path, call):
