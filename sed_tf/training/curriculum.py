@@ -15,10 +15,9 @@ log = logging.getLogger(__name__)
 _LEAST_UNKNOWN = 0.02
 _UNLABELLED_PER_LABELLED = 4  # Up to this much unlabelled audio lengthens the run.
 # The shares of a run at which labels are estimated afresh.
-_ROUNDS, _SHORT_ROUNDS = (2 / 8, 3 / 8, 4 / 8, 5 / 8, 6 / 8, 7 / 8), (3 / 8, 5 / 8)
+_ROUNDS, _SHORT_ROUNDS = (1 / 8, 2 / 8, 3 / 8, 4 / 8, 5 / 8, 6 / 8), (1 / 8, 3 / 8, 5 / 8)
 _SHORT_RUN_FRAMES = 4_000_000
 _FRAMES_PER_MINUTE = 3_000_000  # Roughly, on a CPU.
-_FIRST_REACH, _LAST_REACH = 0.35, 0.8
 _ESTIMATED_FRAMES = 600_000
 
 
@@ -81,11 +80,9 @@ class Curriculum:
             whole = holding_out.all_for_training(self._given)
             self._material = SelfTraining(whole, recipe.windows, recipe.training.seed)
             self._has_validation = True
-        if self.estimates and (number := self.round_at(progress)):
-            done = (number - 1) / (len(self._starts) - 1)
-            reach = _FIRST_REACH + done * (_LAST_REACH - _FIRST_REACH)
+        if self.estimates and self.round_at(progress):
             frames = min(self._run_frames // (4 * len(self._starts)), _ESTIMATED_FRAMES)
-            return self._material.from_network(predict, frames, reach)
+            return self._material.from_network(predict, frames)
         if self.estimates or self._material.has_tags or self._has_validation:
             return self._material.from_labels()
         return None

@@ -1,8 +1,8 @@
 """Estimating unknown labels from a network's own probabilities, a clip at a time.
 
-A sound seldom comes alone: a clip that holds a class once is likely to hold it again. So a class
-is first placed in the clips with most evidence of it, and is then taken to be active in them
-wherever it is near its peak. That teaches the network the variants that it was unsure of.
+In the clips with most evidence of a class, the network's probabilities become soft targets, which
+it must then give under augmentation too. In the others, the class is taken to be absent. Rounding
+the probabilities to 0 or 1 would teach it its own mistakes: on birdsong, half of them are wrong.
 """
 
 from collections.abc import Sequence
@@ -18,10 +18,13 @@ from sed_tf.training.scarce.clips import Codes
 
 _SMOOTHING_FRAMES, _EVIDENCE_FRAMES = 5, 24
 _EXPLAINED = 0.3  # What is left of a probability where another class is labelled active.
-_LEAST_EVIDENCE, _MOST_PREVALENCE, _DOUBTFUL_RANKS = 0.15, 0.3, 1.5
-_ACTIVE_SHARE, _ABSENT_SHARE = 0.4, 0.1  # Of the clip's evidence.
-_NEGLIGIBLE = 0.03
-_TAG_SHARE = 0.35
+_MOST_PREVALENCE = 0.3
+_SUSPECTS = 1.5  # For each clip that is expected to hold a class.
+# People label the audio that has their sounds, so the rest holds about this share as many.
+_UNLABELLED_PREVALENCE = 0.3
+_CONFIDENT = 0.5
+_LEVELS = 10  # Coarse estimates keep the label records small.
+_STANDING_OUT, _TAG_SHARE = 0.3, 0.5
 Flags = NDArray[np.bool_]
 
 
@@ -40,38 +43,30 @@ def smoothed(probabilities: Floats) -> Floats:
     return np.asarray(ndimage.uniform_filter1d(probabilities, _SMOOTHING_FRAMES, axis=0))
 
 
-def fill_unknown(clips: Sequence[Clip], prevalence: Floats, reach: float) -> list[Codes]:
-    """Each clip's codes, with estimates for most of what was unknown.
+def fill_unknown(clips: Sequence[Clip], prevalence: Floats) -> list[Codes]:
+    """Each clip's codes, with estimates for what was unknown.
 
-    Args:
-        prevalence: The share [classes] of the checked clips that hold each class.
-        reach: How many of the clips that should then hold a class are given it, as a share.
+    `prevalence` is the share [classes] of the checked clips that hold each class.
     """
     tracks = [_with_labels(clip) for clip in clips]
     evidence = np.array([np.sort(t, axis=0)[-_EVIDENCE_FRAMES:].mean(axis=0) for t in tracks])
-    is_open = np.array([(clip.codes == UNKNOWN).any(axis=0) for clip in clips])
     labelled = np.array([is_active(clip.codes).any(axis=0) for clip in clips])
-    rejected = ~labelled & np.array([_is_rejected(clip) for clip in clips])
+    is_open = np.array([(clip.codes == UNKNOWN).any(axis=0) for clip in clips])
+    is_open &= labelled | ~np.array([_is_rejected(clip) for clip in clips])
 
+    is_unlabelled = np.array([(clip.codes == UNKNOWN).all() for clip in clips])
+    chances = np.where(is_unlabelled, _UNLABELLED_PREVALENCE, 1) @ is_open
+    expected = chances * np.minimum((prevalence + prevalence.mean()) / 2, _MOST_PREVALENCE)
     # Similar classes fire together, so each is marked down by how far it trails the first.
-    scores = (is_open & ~rejected) * evidence
+    scores = is_open * evidence
     scores *= scores / np.maximum(scores.max(axis=1, keepdims=True), 1e-3)
-    ranks = np.argsort(np.argsort(-scores * ~labelled, axis=0), axis=0)
-    ranks += (labelled & is_open).sum(axis=0)
-    expected = np.minimum((prevalence + prevalence.mean()) / 2, _MOST_PREVALENCE) * is_open.sum(0)
-    holds = is_open & (labelled | (ranks < reach * expected) & (scores > _LEAST_EVIDENCE))
-    doubtful = (
-        is_open & ~holds & ~rejected & ((ranks < _DOUBTFUL_RANKS * expected) | (evidence > 0.5))
-    )
+    ranks = np.argsort(np.argsort(-scores, axis=0), axis=0)
+    suspected = is_open & (labelled | (ranks < _SUSPECTS * expected) | (evidence > _CONFIDENT))
 
     filled = []
-    for clip, track, peaks, own, unsure in zip(
-        clips, tracks, evidence, holds, doubtful, strict=True
-    ):
-        share = track / np.maximum(peaks, _LEAST_EVIDENCE)
-        codes = np.full_like(clip.codes, ABSENT)
-        codes[own & (share > _ABSENT_SHARE) | unsure & (track > _NEGLIGIBLE)] = UNKNOWN
-        codes[own & (share > _ACTIVE_SHARE)] = ACTIVE
+    for clip, track, suspects, holds in zip(clips, tracks, suspected, labelled, strict=True):
+        codes = (np.round(track * suspects * _LEVELS) * (ACTIVE // _LEVELS)).astype(np.uint8)
+        codes[holds & (track > _CONFIDENT)] = ACTIVE
         filled.append(np.where(clip.codes == UNKNOWN, codes, clip.codes))
     return filled
 
@@ -100,5 +95,5 @@ def time_tags(clip: Clip, stands_out: Flags, least_peaks: Floats) -> Flags:
     """
     track = clip.probabilities * (clip.codes == TAGGED)
     track /= np.maximum(track.max(axis=0), least_peaks)
-    track *= track / np.maximum(track.max(axis=1, keepdims=True), 1e-6)
-    return np.asarray(track * (0.7 + 0.3 * stands_out) > _TAG_SHARE)
+    lead = track / np.maximum(track.max(axis=1, keepdims=True), 1e-6)
+    return np.asarray(lead * (track + _STANDING_OUT * stands_out) > _TAG_SHARE)

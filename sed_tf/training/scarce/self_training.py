@@ -18,9 +18,7 @@ from sed_tf.training.scarce.estimation import Clip, is_active
 from sed_tf.training.scarce.tag_times import TagTimer
 
 _PROFILE_FRAMES, _MOST_CELLS = 1_000_000, 20_000_000
-# How often an unlabelled frame is drawn beside a labelled one: in a clip with a sound, and without.
-_EMPHASIS_WITH_SOUND, _EMPHASIS_WITHOUT = 0.7, 0.15
-_MOST_UNLABELLED_DRAWS = 3  # For each labelled one.
+_UNLABELLED_DRAWS = 1.4  # The most for each labelled one.
 _SHORTEST_EMPHASIS = 64  # A brief label, such as a verdict, is drawn like one of this many frames.
 Lesson = tuple[list[Segment], dict[str, Estimate]]
 
@@ -75,26 +73,24 @@ class SelfTraining:
         pieces = [piece for part in self._complete + self._incomplete for piece in part.pieces]
         return pieces, dict(self._estimates)
 
-    def from_network(self, predict: Predict, frames: int, reach: float) -> Lesson:
+    def from_network(self, predict: Predict, frames: int) -> Lesson:
         """The same, with new estimates for a sample of the incomplete and the unlabelled audio.
 
-        Args:
-            frames: About the most of each to run the network on.
-            reach: As for `estimation.fill_unknown`.
+        `frames` is about the most of each to run the network on.
         """
         frames = min(frames, _MOST_CELLS // len(self._features.classes))
         incomplete = sample(self._incomplete, frames, self._random)
         unlabelled = sample(self._unlabelled, frames, self._random)
         parts = incomplete + unlabelled
         stored = [part.codes(self._features) for part in parts]
-        estimated = self._estimated(parts, stored, list(self._probabilities(parts, predict)), reach)
+        estimated = self._estimated(parts, stored, list(self._probabilities(parts, predict)))
 
-        guessed = [_guess_emphasis(*each) for each in zip(parts, stored, estimated, strict=True)]
-        draws = sum(float(emphasis.sum()) for emphasis in guessed)
-        scale = min(_MOST_UNLABELLED_DRAWS * self.labelled_frames / max(draws, 1), 1)
+        bare = [(codes == UNKNOWN).all(axis=1) for codes in stored]
+        count = sum(int(frames.sum()) for frames in bare)
+        emphasis = min(_UNLABELLED_DRAWS * self.labelled_frames / max(count, 1), 1)
         new = {
-            part.shard: _estimate(part, codes, _label_emphasis(labels) + scale * emphasis)
-            for part, labels, codes, emphasis in zip(parts, stored, estimated, guessed, strict=True)
+            part.shard: _estimate(part, codes, _label_emphasis(labels) + emphasis * own)
+            for part, labels, codes, own in zip(parts, stored, estimated, bare, strict=True)
         }
         self._estimates |= {part.shard: new[part.shard] for part in incomplete}
         pieces, estimates = self.from_labels()
@@ -105,7 +101,6 @@ class SelfTraining:
         parts: Sequence[Part],
         stored: Sequence[Codes],
         probabilities: Sequence[NDArray[np.float32]],
-        reach: float,
     ) -> list[Codes]:
         """Each part's codes, with its tags timed and what was unknown estimated."""
         estimated = [codes.copy() for codes in stored]
@@ -126,7 +121,7 @@ class SelfTraining:
             for part, codes, values in zip(parts, estimated, probabilities, strict=True)
             for rows in part.clips()
         ]
-        filled = estimation.fill_unknown(clips, self._prevalence, reach)
+        filled = estimation.fill_unknown(clips, self._prevalence)
         for clip, codes in zip(clips, filled, strict=True):
             clip.codes[:] = codes
         return estimated
@@ -185,15 +180,6 @@ def _label_emphasis(stored: Codes) -> NDArray[np.float32]:
     for start, stop in runs_of((stored != UNKNOWN).any(axis=1)):
         emphasis[start:stop] = max(_SHORTEST_EMPHASIS / (stop - start), 1)
     return emphasis
-
-
-def _guess_emphasis(part: Part, stored: Codes, estimated: Codes) -> NDArray[np.float32]:
-    """How often to draw each frame that has only estimates."""
-    emphasis = np.zeros(len(stored), np.float32)
-    for rows in part.clips():
-        has_sound = is_active(estimated[rows]).any()
-        emphasis[rows] = _EMPHASIS_WITH_SOUND if has_sound else _EMPHASIS_WITHOUT
-    return np.asarray(emphasis * (stored == UNKNOWN).all(axis=1))
 
 
 def _estimate(part: Part, codes: Codes, emphasis: NDArray[np.float32]) -> Estimate:
