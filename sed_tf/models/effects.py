@@ -28,7 +28,7 @@ def _unused(recipe: Recipe, fine_tuning: bool) -> Iterator[tuple[list[str], str]
     if network.architecture == "fnn":
         yield ["peepholes"], "with architecture=fnn"
     if not network.conv_channels:
-        yield ["time_pooling"], "without convolutions"
+        yield ["time_pooling", "early_strides"], "without convolutions"
 
     if sampling.scheme == "crops":
         yield _only_for("sequences"), "with scheme=crops, only with scheme=sequences"

@@ -12,6 +12,7 @@ SETTINGS_IF_MISSING: dict[str, dict[str, Any]] = {
         "peepholes": False,
         "conv_channels": (16, 32, 48, 64),
         "time_pooling": 4,
+        "early_strides": False,
         "level_free": True,
         "dropout": 0.1,
         "members": 1,

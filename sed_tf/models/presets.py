@@ -31,6 +31,7 @@ _MIX: dict[str, Any] = {"block_mixing": ("2of20", "3of7", "3of4")}
 
 _RECIPES = {
     "default": Recipe(),
+    "fast": Recipe().replace(early_strides=True),
     "accurate": Recipe().replace(
         loss="cross_entropy", optimizer="adamw", weight_decay=0.1, members=5, effort=0.7
     ),

@@ -22,6 +22,7 @@ class Network(Settings):
     time_pooling: int = setting(
         4, "Frames per recurrent step, after convolutions: 1, 2, 4 or 8.", low=1, high=8
     )
+    early_strides: bool = setting(False, "Shrink the maps sooner: faster, and less accurate.")
     level_free: bool = setting(True, "See each window relative to its own level and background.")
     dropout: float = setting(0.1, "Share of activations dropped in training.", low=0, high=0.9)
     members: int = setting(

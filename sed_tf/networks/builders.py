@@ -20,12 +20,15 @@ _DENSE_UNITS, _DETAIL_UNITS = 128, 16
 
 
 def _convolutions(settings: Network, bands: int) -> Iterator[layers.Layer]:
-    """Each halves the bands. The first ones halve time too, as often as the pooling asks."""
-    halvings = settings.time_pooling.bit_length() - 1
+    """Each halves the bands. Time is halved by the first, then by the last ones or the next."""
+    count, halvings = len(settings.conv_channels), settings.time_pooling.bit_length() - 1
     for index, channels in enumerate(settings.conv_channels):
-        stride = (2 if index < halvings else 1, 2)
+        halves_time = index < halvings
+        if index and not settings.early_strides:
+            halves_time = index > count - halvings
+        stride = (2 if halves_time else 1, 2)
         # Striding is cheaper than pooling, which counts where the maps are still large.
-        if index < 3:
+        if index < (3 if settings.early_strides else 2):
             size = 3 if index else (stride[0] + 2, 4)
             yield layers.Conv2D(channels, size, stride, "same", use_bias=False)
         else:
