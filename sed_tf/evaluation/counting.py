@@ -40,6 +40,10 @@ class Hits(NamedTuple):
     def f1(self) -> float:
         return (self.correct + self.found) / max(self.detected + self.wanted, 1)
 
+    def with_false_alarms(self, factor: float) -> "Hits":
+        """The counts if there were this many times the false alarms."""
+        return self._replace(detected=round(self.correct + factor * (self.detected - self.correct)))
+
 
 def pooled(hits: Sequence[Hits]) -> Hits:
     """The sum of several counts."""

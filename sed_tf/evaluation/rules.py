@@ -30,14 +30,17 @@ def fits_delay(rule: Rule, max_delay: int) -> bool:
     return rule.smooth_frames // 2 <= smoothing and waiting <= max_delay - smoothing
 
 
-def best_rules(counters: Sequence[RuleCounter], objective: str, max_delay: int) -> list[Rule]:
-    """A rule for each class."""
+def best_rules(
+    counters: Sequence[RuleCounter], objective: str, max_delay: int, false_alarm_cost: float = 1
+) -> list[Rule]:
+    """A rule for each class, with each false alarm counted `false_alarm_cost` times."""
     frame_weight, event_weight = OBJECTIVES[objective]
 
     def counts(rules: Sequence[tuple[RuleCounter, Rule]]) -> tuple[Hits, Hits]:
         return pooled([c.frames(r) for c, r in rules]), pooled([c.events(r) for c, r in rules])
 
     def value(frames: Hits, events: Hits) -> float:
+        frames, events = (hits.with_false_alarms(false_alarm_cost) for hits in (frames, events))
         return frame_weight * frames.f1 + event_weight * events.f1
 
     # With few events, a gain of less than one event's share is chance.

@@ -77,7 +77,8 @@ def choose_rules(
     items = to_items(segments, hop, probabilities)
     guessed = [with_guessed_events(item, names, hop) for item in items]
     counters = _counters(labelled_with_probabilities(guessed, names, hop))
-    rules = best_rules(counters, objective, _max_delay(model))
+    cost = model.summary.get("false_alarm_cost", 1)
+    rules = best_rules(counters, objective, _max_delay(model), cost)
     if objective != "balanced":
         return rules
     if any(item.tags for item in items):  # Guessed events say nothing about counts.

@@ -78,7 +78,9 @@ def train(
     if not model.summary["val_f1"]:
         message = f"{out}: the model {publishing.DETECTS_NOTHING}"
         # A thesis network is silent for its first minutes, so a short run of it is no surprise.
-        if job.recipe.training.tune or model.summary["halted"]:
+        # Nor does it prove much when a network that had yet to see all of a few labels misses some.
+        expected = job.recipe.training.tune or model.summary["halted"]
+        if expected and not model.summary["spent_validation"]:
             raise TrainingError(message)
         log.warning("warning: %s", message)
     return model
@@ -104,6 +106,7 @@ def train_many(features: Features, outs: Sequence[Path], job: Job) -> list[Model
         else:
             draft = draft_model(features, job)
             curriculum = Curriculum(features, job)
+            draft.summary["false_alarm_cost"] = curriculum.false_alarm_cost
             validation = Validation(curriculum.features, features.classes, job.recipe.windows)
             backend.start()
             from sed_tf.training.fit import fit

@@ -19,15 +19,24 @@ def clip(*bumps, code=UNKNOWN):
     return Clip(np.full((FRAMES, 2), code, np.uint8), probabilities)
 
 
-def filled(first):
-    """The estimate for one clip among nine empty ones."""
-    return fill_unknown([first] + [clip() for _ in range(9)], np.float32([0.2, 0.2]), 0.8)
+def filled(first, *others):
+    """The estimates for some clips, which stand among empty ones, ten in all."""
+    clips = [first, *others, *(clip() for _ in range(9 - len(others)))]
+    return fill_unknown(clips, np.float32([0.2, 0.2]))
 
 
-def test_a_clip_that_holds_a_class_gives_it_its_fainter_sounds_too():
-    own, *others = filled(clip((0, 10, 50, 0.6), (0, 100, 120, 0.3), (0, 200, 220, 0.1)))
-    assert own[[30, 110, 210, 260], 0].tolist() == [ACTIVE, ACTIVE, UNKNOWN, ABSENT]
-    assert (own[:, 1] == ABSENT).all() and not np.any(others)
+def test_the_likeliest_clips_get_soft_targets_and_the_others_absences():
+    likely, unlikely, *empty = filled(
+        clip((0, 10, 50, 0.4), (0, 90, 99, 0.1)), clip((0, 10, 50, 0.3))
+    )
+    assert likely[[30, 95, 260], 0].tolist() == [80, 20, ABSENT]
+    assert not likely[:, 1].any() and not unlikely.any() and not np.any(empty)
+
+
+def test_an_accepted_sound_speaks_for_the_like_sounds_around_it():
+    given = clip((0, 10, 50, 0.6), (0, 100, 140, 0.6))
+    given.codes[10:50, 0] = ACTIVE
+    assert filled(given)[0][120, 0] == ACTIVE
 
 
 def test_estimates_never_replace_a_label():
@@ -39,14 +48,14 @@ def test_estimates_never_replace_a_label():
 
 def test_a_rejection_speaks_for_the_like_sounds_around_it():
     given = clip((0, 10, 50, 0.8), (0, 100, 140, 0.8))
-    assert filled(given)[0][120, 0] == ACTIVE
+    assert filled(given)[0][120, 0] == 160
     given.codes[10:50, 0] = ABSENT
     assert filled(given)[0][120, 0] == ABSENT
 
 
 def test_confident_sounds_beyond_the_expected_number_are_never_taken_as_absent():
-    estimates = fill_unknown([clip((0, 10, 50, 0.9))] * 20, np.float32([0.05, 0.05]), 0.8)
-    assert {codes[30, 0] for codes in estimates} == {ACTIVE, UNKNOWN}
+    estimates = fill_unknown([clip((0, 10, 50, 0.9))] * 20, np.float32([0.05, 0.05]))
+    assert {codes[30, 0] for codes in estimates} == {180}
 
 
 def test_each_of_a_clips_tags_takes_its_own_sound():
