@@ -60,7 +60,8 @@ def test_confident_sounds_beyond_the_expected_number_are_never_taken_as_absent()
 
 def test_each_of_a_clips_tags_takes_its_own_sound():
     given = clip((0, 10, 50, 0.9), (1, 10, 50, 0.2), (1, 100, 150, 0.5), code=TAGGED)
-    active = time_tags(given, np.ones((FRAMES, 2), bool), np.float32([0.1, 0.1]))
+    stands_out = np.repeat(given.probabilities.max(axis=1, keepdims=True) > 0.1, 2, axis=1)
+    active = time_tags(given, stands_out, np.float32([0.1, 0.1])) >= ACTIVE / 2
     assert np.flatnonzero(active[:, 0]).tolist() == list(range(10, 50))
     assert np.flatnonzero(active[:, 1]).tolist() == list(range(100, 150))
 

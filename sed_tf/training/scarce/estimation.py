@@ -24,7 +24,7 @@ _SUSPECTS = 1.5  # For each clip that is expected to hold a class.
 _UNLABELLED_PREVALENCE = 0.3
 _CONFIDENT = 0.5
 _LEVELS = 10  # Coarse estimates keep the label records small.
-_STANDING_OUT, _TAG_SHARE = 0.3, 0.5
+_NETWORK_SHARE = 0.4  # Of a tag's target; the rest is from the log-mels.
 Flags = NDArray[np.bool_]
 
 
@@ -65,10 +65,14 @@ def fill_unknown(clips: Sequence[Clip], prevalence: Floats) -> list[Codes]:
 
     filled = []
     for clip, track, suspects, holds in zip(clips, tracks, suspected, labelled, strict=True):
-        codes = (np.round(track * suspects * _LEVELS) * (ACTIVE // _LEVELS)).astype(np.uint8)
+        codes = _as_codes(track * suspects)
         codes[holds & (track > _CONFIDENT)] = ACTIVE
         filled.append(np.where(clip.codes == UNKNOWN, codes, clip.codes))
     return filled
+
+
+def _as_codes(probabilities: Floats) -> Codes:
+    return (np.round(probabilities * _LEVELS) * (ACTIVE // _LEVELS)).astype(np.uint8)
 
 
 def _is_rejected(clip: Clip) -> Flags:
@@ -86,14 +90,15 @@ def _with_labels(clip: Clip) -> Floats:
     )
 
 
-def time_tags(clip: Clip, stands_out: Flags, least_peaks: Floats) -> Flags:
-    """Where each tagged class is active [frames, classes].
+def time_tags(clip: Clip, stands_out: Flags, least_peaks: Floats) -> Codes:
+    """The clip's codes, with soft targets for its tags. Tags that compete share a frame out.
 
     Args:
-        stands_out: The same, as `TagTimer` guesses it.
+        stands_out: Where `TagTimer` takes each class to be active [frames, classes].
         least_peaks: For each class, a peak under which the clip may not hold its sound at all.
     """
     track = clip.probabilities * (clip.codes == TAGGED)
     track /= np.maximum(track.max(axis=0), least_peaks)
     lead = track / np.maximum(track.max(axis=1, keepdims=True), 1e-6)
-    return np.asarray(lead * (track + _STANDING_OUT * stands_out) > _TAG_SHARE)
+    blend = _NETWORK_SHARE * track + (1 - _NETWORK_SHARE) * stands_out
+    return np.where(clip.codes == TAGGED, _as_codes(lead * blend), clip.codes)

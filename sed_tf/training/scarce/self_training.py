@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from sed_tf.datasets import shards
 from sed_tf.datasets.features import Features
-from sed_tf.datasets.frame_labels import ABSENT, ACTIVE, TAGGED, UNKNOWN
+from sed_tf.datasets.frame_labels import ACTIVE, TAGGED, UNKNOWN
 from sed_tf.datasets.recordings import Segment
 from sed_tf.models.decoding import runs_of
 from sed_tf.models.windows import Predict, Windows, predict_many
@@ -68,7 +68,8 @@ class SelfTraining:
         """The labelled audio, with tags timed by the log-mels, or by the latest estimates."""
         for part in (part for part in self._incomplete if part.shard not in self._estimates):
             stored = part.codes(self._features)
-            codes = _with_times(stored, self._stands_out(part, stored))
+            times = np.uint8(ACTIVE) * self._stands_out(part, stored)
+            codes = np.where(stored == TAGGED, times, stored)
             self._estimates[part.shard] = _estimate(part, codes, _label_emphasis(stored))
         pieces = [piece for part in self._complete + self._incomplete for piece in part.pieces]
         return pieces, dict(self._estimates)
@@ -114,8 +115,7 @@ class SelfTraining:
                 stands_out, least = self._stands_out(part, codes), np.maximum(typical / 2, 0.05)
                 for rows in part.rows():
                     clip = Clip(codes[rows], values[rows])
-                    active = estimation.time_tags(clip, stands_out[rows], least)
-                    codes[rows] = _with_times(codes[rows], active)
+                    codes[rows] = estimation.time_tags(clip, stands_out[rows], least)
         clips = [
             Clip(codes[rows], values[rows])
             for part, codes, values in zip(parts, estimated, probabilities, strict=True)
@@ -167,11 +167,6 @@ class SelfTraining:
                 columns = np.flatnonzero(tagged[rows].any(axis=0))
                 active[rows] = self._timer.active(log_mels[rows], columns)
         return active
-
-
-def _with_times(codes: Codes, active: NDArray[np.bool_]) -> Codes:
-    """The codes with each tagged frame made active or absent."""
-    return np.where(codes == TAGGED, np.where(active, ACTIVE, ABSENT), codes).astype(np.uint8)
 
 
 def _label_emphasis(stored: Codes) -> NDArray[np.float32]:
