@@ -27,7 +27,9 @@ def _options(beam_args: Sequence[str], count: int) -> tuple[Any, str | None]:
     try:
         from apache_beam.options.pipeline_options import PipelineOptions
     except ImportError:
-        raise SettingError("--runner needs Apache Beam; install sed-tf[beam]") from None
+        raise SettingError(
+            """--runner needs Apache Beam; run `pip install ".[beam]"` in sed-tf's source folder"""
+        ) from None
     runner = PipelineOptions(list(beam_args)).get_all_options()["runner"] or "direct"
     runner = runner.lower().rpartition(".")[2].removesuffix("runner")
     if runner in _RUNNER_CLASSES:

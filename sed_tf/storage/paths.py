@@ -24,7 +24,8 @@ def as_path(given: str | os.PathLike[str]) -> Path:
         path.fs.invalidate_cache()  # Listings from an earlier call may be out of date.
     except (ImportError, ValueError) as error:
         raise StorageError(
-            f"{given}: {error}; install sed-tf[beam] and the store's driver, such as gcsfs or s3fs"
+            f"""{given}: {error}; run `pip install ".[beam]"` in sed-tf's source folder, """
+            "and install the store's driver, such as gcsfs or s3fs"
         ) from None
     try:
         path.fs.info(path.path)
