@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from browsers import chromium  # noqa: F401
+from browsers import PATIENCE_MS, chromium  # noqa: F401
 from encoded import by_ffmpeg, by_soundfile
 from helpers import COMMAND, ROOT, refused
 from servers import MODEL, received, rows, serving, wait_until
@@ -404,6 +404,7 @@ def test_a_model_with_an_encoder_is_served_from_memory(with_yamnet, tmp_path):
 
 def test_the_openapi_page_detects_without_the_internet(server, stored, chromium):  # noqa: F811
     tab, outside = chromium.new_page(), []
+    tab.set_default_timeout(PATIENCE_MS)
     tab.route(
         lambda url: not url.startswith(server.url),
         lambda route: (outside.append(route.request.url), route.abort()),

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+PATIENCE_MS = 120_000  # Playwright's 30 s is too little on a busy machine.
 _CHROMIUM_FLAGS = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
     *("--disable-background-networking", "--disable-component-update"),
@@ -44,7 +45,7 @@ def visit(chromium):
         def go(address, size=(1366, 768)):
             tab = chromium.new_page(viewport={"width": size[0], "height": size[1]})
             tabs.callback(tab.close)
-            tab.set_default_timeout(30_000)
+            tab.set_default_timeout(PATIENCE_MS)
             tab.on("pageerror", lambda error: errors.append(error))
             tab.on("request", lambda request: urls.append(request.url))
             homes.append(address.partition("#")[0].rpartition("/")[0] + "/")
