@@ -69,7 +69,7 @@ def _describe(served: ServedModel, limits: Limits) -> schemas.ModelInfo:
 
 
 def create_app(folder: str | Path, options: ServeOptions, overrides: Overrides) -> FastAPI:
-    """Load the model in a folder, and return the ASGI app that serves it."""
+    """Load the model in a folder, and return the ASGI app. `state.streams` is its `Streams`."""
     notices.divert()
     token, metrics, workers = options.token(), Metrics(), options.workers or cores()
     threads = max(cores() // workers, 1)
@@ -85,6 +85,7 @@ def create_app(folder: str | Path, options: ServeOptions, overrides: Overrides) 
     app = FastAPIOffline(
         title="sed-tf", version=VERSION, description=_DESCRIPTION, redoc_url=None, lifespan=lifespan
     )
+    app.state.streams = live
     app.add_middleware(Lingering)
     app.add_middleware(Measured, metrics=metrics)
     access = Depends(Access(token, options.host))

@@ -1,6 +1,7 @@
 """Running the server."""
 
 import logging
+import socket
 from collections.abc import Callable
 from pathlib import Path
 
@@ -32,8 +33,15 @@ def serve(
     from sed_tf.server.app import create_app
     from sed_tf.server.streams import MAX_MESSAGE_BYTES
 
+    app = create_app(model, options, overrides)
+
+    class Server(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            await app.state.streams.stop()  # Uvicorn would close them with events still on.
+            await super().shutdown(sockets)
+
     config = uvicorn.Config(
-        create_app(model, options, overrides),
+        app,
         log_level="warning",
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         ws_max_size=MAX_MESSAGE_BYTES,
@@ -45,4 +53,4 @@ def serve(
         if not web.is_loopback(options.host) and not options.token():
             log.warning("warning: anyone on the network can use this server; give it a token")
         on_ready(web.url_of(listener))
-        uvicorn.Server(config).run([listener])
+        Server(config).run([listener])

@@ -20,6 +20,7 @@ from sed_tf.server.reloading import ServedModel, Version
 QUERY = Query(Pcm, ListenOptions, others=["token"])
 MAX_MESSAGE_BYTES = 16 << 20
 _NAME = "the stream"
+_STOP_SECONDS = 10
 
 
 class _Messages(io.RawIOBase):
@@ -32,7 +33,13 @@ class _Messages(io.RawIOBase):
         self._socket, self._idle_seconds = socket, idle_seconds
         self._unread, self._ended = memoryview(b""), False
         self.fault: str | None = None
-        self.connected = True
+        self.connected, self.stopped = True, False
+        self._wait = anyio.CancelScope()
+
+    def stop(self) -> None:
+        """End the pipe after the message that is being read. Call this in the event loop."""
+        self.stopped = True
+        self._wait.cancel()
 
     def read(self, size: int = -1) -> bytes:
         while not self._unread and not self._ended:
@@ -41,10 +48,14 @@ class _Messages(io.RawIOBase):
         return bytes(data)
 
     async def _receive(self) -> bytes:
-        with anyio.move_on_after(self._idle_seconds) as wait:
+        if self.stopped:
+            self._ended = True
+            return b""
+        with anyio.move_on_after(self._idle_seconds) as self._wait:
             message = await self._socket.receive()
-        if wait.cancelled_caught:
-            self.fault = f"{_NAME} sent nothing for {self._idle_seconds:g} s; connect again"
+        if self._wait.cancelled_caught:
+            if not self.stopped:
+                self.fault = f"{_NAME} sent nothing for {self._idle_seconds:g} s; connect again"
         elif message["type"] == "websocket.disconnect":
             self.connected = False
         elif message.get("bytes") is not None:
@@ -70,16 +81,28 @@ class Streams:
     """Each stream has a thread of its own, so that it never waits behind an upload."""
 
     def __init__(self, model: ServedModel, limits: Limits, metrics: Metrics) -> None:
-        self._model, self._limits, self._metrics, self._open = model, limits, metrics, 0
-        metrics.streams.set_function(lambda: self._open)
+        self._model, self._limits, self._metrics = model, limits, metrics
+        self._open, self._stopping = set[_Messages](), False
+        metrics.streams.set_function(lambda: len(self._open))
+
+    async def stop(self) -> None:
+        """Take no more audio, and wait until each stream has sent the ends of its events."""
+        self._stopping = True
+        for messages in self._open:
+            messages.stop()
+        with anyio.move_on_after(_STOP_SECONDS):
+            while self._open:
+                await anyio.sleep(0.05)
 
     async def answer(self, socket: WebSocket) -> None:
         """Serve one stream to its end, with the model that is in service at its start."""
-        if self._open >= (limit := self._limits.max_streams):
+        if self._stopping:
+            raise HTTPException(503, "the server is stopping; try again", {"Retry-After": "1"})
+        if len(self._open) >= (limit := self._limits.max_streams):
             message = f"the limit of {limit} streams is reached; try again later"
             raise HTTPException(503, message, {"Retry-After": "1"})
-        self._open += 1
         version, messages = self._model.current, _Messages(socket, self._limits.idle_seconds)
+        self._open.add(messages)
         try:
             with contextlib.suppress(WebSocketDisconnect):
                 await socket.accept(headers=[(b"x-model", version.id.encode())])
@@ -89,7 +112,7 @@ class Streams:
                 if messages.connected:
                     await socket.close(code)
         finally:
-            self._open -= 1
+            self._open.remove(messages)
 
     def _listen(self, socket: WebSocket, messages: _Messages, version: Version) -> int:
         """Send the stream's lines, and return the code to close it with."""
@@ -116,6 +139,8 @@ class Streams:
             except SedError as error:
                 problem = QUERY.message(error)
             send_warnings()
+        if messages.stopped:
+            return status.WS_1012_SERVICE_RESTART
         if problem := messages.fault or problem:
             messages.send({"type": "error", "detail": problem})
         return status.WS_1008_POLICY_VIOLATION if problem else status.WS_1000_NORMAL_CLOSURE

@@ -381,9 +381,9 @@ def test_a_stop_waits_for_requests_in_progress(tmp_path, stored):
         wait_until(lambda: server.metric("sed_tf_requests_in_progress") == 1)
         with server.socket() as stream:
             stream.send(WAV)
-            stream.recv(60)
+            first = json.loads(stream.recv(60))
             server.process.terminate()
-            received(stream)
+            assert ends([first, *received(stream)]) == rows(stored.detect(WAV))
             assert stream.close_code == 1012
         connection.send(WAV[-1:])
         assert json.load(connection.getresponse())["events"] == rows(stored.detect(WAV))
