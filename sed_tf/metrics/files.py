@@ -160,6 +160,9 @@ def _tables(folder: Path, names: Collection[str]) -> dict[str, SedScores]:
     paths = sed_scores.find_tables(folder)
     if not paths:
         raise LabelError(f"{folder}: is not a folder with .tsv files; give sed_scores_eval tables")
+    # `detect` writes namesakes' folders into their tables' names, as in north__a.tsv.
+    as_written = NameIndex(names).find_all(dict.fromkeys(paths, str(folder)))
+    paths = {n if n in as_written else n.replace("__", "/"): path for n, path in paths.items()}
     matched = _in_reference(paths, names, str(folder))
     if missing := sorted(set(names).difference(matched.values())):
         raise LabelError(

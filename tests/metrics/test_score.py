@@ -157,3 +157,11 @@ def test_bad_sed_scores_tables_are_named(table, reference, folder, rows, message
 def test_python_objects_in_place_of_files():
     scores = score_files({"a.wav": [(1, 3, "dog")]}, {"a": [(2, 3, "dog")]}, {"a.wav": 10})
     assert (scores["recall_micro"], scores["precision_micro"], scores["seconds"]) == (0.5, 1, 10)
+
+
+def test_namesakes_tables_are_found_as_detect_names_them(tmp_path):
+    for name, first, second in (("north__a", 1, 0), ("south__a", 0, 1), ("b__c", 1, 1)):
+        (tmp_path / f"{name}.tsv").write_text(f"onset\toffset\tx\n0\t1\t{first}\n1\t2\t{second}\n")
+    times = {"north/a.wav": (0, 1), "south/a.wav": (1, 2), "b__c.wav": (0, 2)}
+    reference = {name: [(*span, "x")] for name, span in times.items()}
+    assert score_files(reference, probabilities=tmp_path)["f1_micro"] == 1
