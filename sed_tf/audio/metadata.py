@@ -6,8 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sed_tf.audio.sources import ByteView, Source, opened
+from sed_tf.audio.pauses import Pauses, find_pauses
+from sed_tf.audio.sources import ByteView, Source, name_of, opened
 
+TRIGGERED_NAME = re.compile(r"(?<!\d)\d{6}T\.(\w+)(#\d+)?$", re.IGNORECASE)  # As AudioMoth gives.
 _MAX_CHUNKS = 100
 _MAX_CHUNK_BYTES = 1 << 20
 _TAG_BYTES = 1 << 16  # Converters copy a WAV's comment to the tags at the start of other formats.
@@ -23,10 +25,12 @@ class Metadata(NamedTuple):
     Attributes:
         start: In ISO 8601, with the offset from UTC if the recorder gave one. Empty if not noted.
         time_expansion: How many seconds of the file make a second of real time.
+        pauses: Where a triggered AudioMoth left quiet time out.
     """
 
     start: str = ""
     time_expansion: float = 1.0
+    pauses: Pauses = ()
 
 
 def _texts(file: ByteView) -> Iterator[bytes]:
@@ -63,13 +67,16 @@ def _audiomoth(text: bytes) -> str:
 
 
 def read_metadata(source: Source) -> Metadata:
-    """A recording's start and time expansion. GUANO's start comes before AudioMoth's."""
+    """A recorder's notes on a file. GUANO's start comes before AudioMoth's."""
     with opened(source) as file:
         text = b"\n".join(_texts(file))
+        # Finding pauses reads the whole file, so only its name or comment can call for that.
+        triggered = TRIGGERED_NAME.search(name_of(source)) or b"threshold" in text
+        pauses = find_pauses(file) if triggered and file.at(0, 4) == b"RIFF" else ()
     guano = _guano(text)
     factor = re.fullmatch(r"[1-9]\d{0,2}(\.\d+)?", guano.get(b"TE", ""))
     expansion = float(factor[0]) if factor else 1.0
     for start in filter(None, (guano.get(b"Timestamp"), _audiomoth(text))):
         with contextlib.suppress(ValueError):  # A damaged time counts as none.
-            return Metadata(datetime.datetime.fromisoformat(start).isoformat(), expansion)
-    return Metadata("", expansion)
+            return Metadata(datetime.datetime.fromisoformat(start).isoformat(), expansion, pauses)
+    return Metadata("", expansion, pauses)

@@ -27,7 +27,7 @@ COMMANDS = {
     "clips": "cut each class's detections from their recordings",
     "report": "write a page to see and hear the results",
     "review": "check detections in a browser, correct them and retrain",
-    "export": "write a SavedModel or an ONNX model",
+    "export": "write a SavedModel, or an ONNX or LiteRT model",
     "score": "score any system's event table",
     "labels": "print label files as an event table",
     "info": "describe a model or features",

@@ -1,8 +1,8 @@
 """Usage: sed-tf crossval --features=FEATURES --out=DIR [--preset=NAME] [--fold=N] [flags]
 
 Trains several networks in each fold, scores the one that is best on validation data, and gives
-means over the folds. It keeps the out-of-fold detections,
-takes the flags of sed-tf train, and resumes where it stopped.
+means over the folds. It keeps the out-of-fold detections, takes the flags of sed-tf train, and
+resumes where it stopped.
 """
 
 import json

@@ -2,16 +2,16 @@
 
 import collections
 import dataclasses
-import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, tzinfo
 
+from sed_tf.audio.metadata import TRIGGERED_NAME
 from sed_tf.clock import names, table, zones
 from sed_tf.errors import DataError, LabelError, SettingError
 from sed_tf.labels.names import listed
 from sed_tf.settings import Settings, setting
 
-_TRIGGERED = re.compile(r"_\d{6}T\.WAV$", re.IGNORECASE)
+_PAUSES_UNKNOWN = "Triggered AudioMoth recordings, which have times only with their own WAV files"
 _ZONE_STEP, _NAME_ROUNDING = 900, 2  # Seconds. Zones differ by whole quarters of an hour.
 
 
@@ -58,19 +58,24 @@ class Clock:
             self._zones[text] = zones.parse_zone(text, setting)
         return self._zones.get(text or "")
 
-    def start(self, name: str, noted: str = "", earlier: str = "") -> datetime | None:
+    def start(
+        self, name: str, noted: str = "", earlier: str = "", was_read: bool = True
+    ) -> datetime | None:
         """A recording's start, or None if nothing gives it.
 
         Args:
             name: Its name or path.
             noted: The start in its metadata, in ISO 8601.
             earlier: The start that `detect` settled on. Options that give another overrule it.
+            was_read: Whether its file's metadata is known.
         """
-        if name not in self._starts:
-            if _TRIGGERED.search(name):
-                self._notes[
-                    "Triggered AudioMoth files, whose times are wrong until its app expands them"
-                ].append(name)
+        if name in self._starts:
+            return self._starts[name]
+        triggered = TRIGGERED_NAME.search(name)
+        if triggered and not (was_read and triggered[1].lower() == "wav"):
+            self._notes[_PAUSES_UNKNOWN].append(name)
+            self._starts[name] = None
+        else:
             written = self._written(name, noted, "" if self._clock_zone else earlier)
             self._starts[name] = written and self._zoned(name, written)
         return self._starts[name]
@@ -141,6 +146,11 @@ class Clock:
                 f"{listed(self._starts, 1)}; correct it"
             )
         if len(untimed) == len(self._starts):
+            if _PAUSES_UNKNOWN in self._notes:
+                raise DataError(
+                    f"{self._notes[_PAUSES_UNKNOWN][0]}: a triggered AudioMoth left its quiet time "
+                    "out, and only its own WAV file says how much; give that audio"
+                )
             raise SettingError(
                 f"no recording has a start time ({listed(untimed, 3)}); name files as in "
                 "20240501_053000.wav, or give time_pattern=PATTERN or recordings=TABLE"

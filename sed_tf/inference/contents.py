@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sed_tf import storage
+from sed_tf.audio.pauses import Pauses
 
 _VERSION = 1
 
@@ -22,6 +23,8 @@ class Searched(NamedTuple):
         stamp: The file's `storage.stamp` at the time.
         noted_start: The start in its metadata, in ISO 8601, or empty.
         clock_start: The start that the table's clock times count from, if it has those.
+        pauses: As in `Metadata`.
+        site: Its site, if that is not the first folder of its name.
     """
 
     file: str
@@ -33,6 +36,8 @@ class Searched(NamedTuple):
     noted_start: str
     time_expansion: float
     clock_start: str
+    pauses: Pauses = ()
+    site: str = ""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -115,4 +115,5 @@ class Job:
             stamp=stamp,
             noted_start=metadata.start,
             time_expansion=metadata.time_expansion,
+            pauses=metadata.pauses,
         )

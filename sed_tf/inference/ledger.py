@@ -5,6 +5,7 @@ gets its longer name. If that other recording is gone, as when a card is swapped
 the name, and the earlier results move to one of their own.
 """
 
+import bisect
 import collections
 import itertools
 import logging
@@ -13,11 +14,14 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sed_tf import audio, storage
+from sed_tf.audio.pauses import Pauses
+from sed_tf.errors import StorageError
 from sed_tf.events import Event
 from sed_tf.inference.inputs import Input, distinct_names
 
 log = logging.getLogger(__name__)
 OUTPUT = "output "  # Journal keys that start so hold the hashes of files, not results.
+_SAME_ONSET_SECONDS = 0.05
 
 
 class Result(NamedTuple):
@@ -33,7 +37,8 @@ class Result(NamedTuple):
         flat: All its samples are alike. Such files match without being the same recording.
         folder: The name of the folder that held the file.
         stamp: The file's `storage.stamp`.
-        noted_start, time_expansion: As in its `Metadata`.
+        noted_start, time_expansion, pauses: As in its `Metadata`.
+        site: As in `Input.sites`.
     """
 
     key: str
@@ -50,6 +55,8 @@ class Result(NamedTuple):
     stamp: str = ""
     noted_start: str = ""
     time_expansion: float = 1.0
+    pauses: Pauses = ()
+    site: str = ""
 
     @property
     def file(self) -> str:
@@ -69,6 +76,21 @@ def _is_file_hash(journal: storage.Journal, key: str) -> bool:
 def _is_gone(result: Result) -> bool:
     sources = {result.source, audio.file_name(result.source)}
     return not result.source or not any(storage.as_path(source).exists() for source in sources)
+
+
+def _check_same_events(name: str, earlier: Sequence[Event], result: Result) -> None:
+    """Version 0.1.0 kept no hash of the sound, so only the events show which recording it was."""
+    onsets = sorted((label, onset) for onset, _, label, _ in result.events)
+
+    def is_found_again(event: Event) -> bool:
+        first = bisect.bisect_left(onsets, (event.label, event.onset - _SAME_ONSET_SECONDS))
+        return first < bisect.bisect_right(onsets, (event.label, event.onset + _SAME_ONSET_SECONDS))
+
+    if 2 * sum(map(is_found_again, earlier)) < len(earlier):
+        raise StorageError(
+            f"{result.source}: the output has other events for {name} from sed-tf 0.1.0, which "
+            "may be another recording's; move the output, or change --out"
+        )
 
 
 class Ledger:
@@ -99,6 +121,12 @@ class Ledger:
             else:
                 del journal[name]
         self.names = self._assign(inputs)  # By source.
+        for item in inputs:  # Giving a folder beside others shows that it is a site.
+            name = self.names[item.source]
+            known = self._results.get(name)
+            if known and known.source == item.source and item.sites[0] not in ("", known.site):
+                journal[name] = Result(*journal[name])._replace(site=item.sites[0])
+                self._results[name] = known._replace(site=item.sites[0])
 
     def _remember(self, name: str, result: Result) -> None:
         self._results[name] = result._replace(events=result.events[:1])
@@ -139,11 +167,15 @@ class Ledger:
         if original and is_copy and not result.flat and original.source not in self._sources:
             name = self.names[item.source] = item.names[0]
         earlier = self._results.get(name)
+        if earlier and not earlier.sound and self._is_written(name):
+            _check_same_events(name, self.events(name), result)
         if not earlier or earlier.sound not in ("", result.sound, *result.beginnings):
             if earlier and self._is_written(name):
                 self._set_aside(name)
             if not result.flat:
                 self._take_over(name, result.sound)
+        earlier_site = earlier.site if earlier and earlier.source == item.source else ""
+        result = result._replace(site=item.sites[0] or earlier_site or item.site(name))
         self._journal[name] = result
         self._remember(name, result)
         return name

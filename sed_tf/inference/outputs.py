@@ -64,6 +64,8 @@ class Run(NamedTuple):
                 noted_start=result.noted_start,
                 time_expansion=result.time_expansion,
                 clock_start=start.isoformat() if start else "",
+                pauses=result.pauses,
+                site=result.site,
             )
         return Contents(self.classes, searched, file_column)
 

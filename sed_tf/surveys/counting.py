@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sed_tf import spans
+from sed_tf.audio.pauses import left_out_before
 from sed_tf.clock.zones import MICROSECONDS, clock_hours
 from sed_tf.errors import DataError
 from sed_tf.surveys.effort import Effort
@@ -57,6 +58,19 @@ def _file_seconds(survey: Survey, efforts: Sequence[Effort]) -> NDArray[np.float
     return seconds
 
 
+def _elapsed(survey: Survey, efforts: Sequence[Effort]) -> NDArray[np.float64]:
+    """Each event's times [events, 2], with the pauses of triggered recorders put back."""
+    events = survey.events
+    times = np.stack([events["onset"], events["offset"]], axis=1)
+    if paused := [number for number, effort in enumerate(efforts) if effort.pauses]:
+        order = np.argsort(events["recording"])
+        edges = np.searchsorted(events["recording"][order], np.arange(len(efforts) + 1))
+        for number in paused:
+            rows = order[edges[number] : edges[number + 1]]
+            times[rows] += left_out_before(efforts[number].pauses, *times[rows].T)[:, None]
+    return times
+
+
 def _pieces(
     survey: Survey, efforts: Sequence[Effort], lengths: list[int], by: Sequence[str]
 ) -> tuple[list[Key], NDArray[np.int64]]:
@@ -79,7 +93,8 @@ def count(survey: Survey, efforts: Sequence[Effort], by: Sequence[str]) -> Count
     """Total a survey by some of `KEYS`. An event counts where it starts; its time is shared out."""
     events, own = survey.events, survey.events["recording"]
     scale = MICROSECONDS / np.array([effort.time_expansion for effort in efforts])
-    lengths = np.rint(_file_seconds(survey, efforts) * scale).astype(np.int64)
+    paused = np.array([sum(seconds for _, seconds in effort.pauses) for effort in efforts])
+    lengths = np.rint((_file_seconds(survey, efforts) + paused) * scale).astype(np.int64)
     origins = np.cumsum(lengths + 1) - (lengths + 1)  # The gap keeps the recordings apart.
     keys, pieces = _pieces(survey, efforts, lengths.tolist(), by)
     recording, elapsed, group = pieces.T
@@ -89,7 +104,7 @@ def count(survey: Survey, efforts: Sequence[Effort], by: Sequence[str]) -> Count
     unknown = np.array([effort.seconds is None for effort in efforts], bool)
     recorded = np.bincount(group, np.where(unknown[recording], np.nan, ends - starts), len(keys))
 
-    times = np.stack([events["onset"], events["offset"]], axis=1) * scale[own, None]
+    times = _elapsed(survey, efforts) * scale[own, None]
     times = origins[own, None] + np.minimum(np.rint(times).astype(np.int64), lengths[own, None])
     order = np.lexsort((times[:, 0], events["label"]))
     edges = np.searchsorted(events["label"][order], np.arange(len(survey.classes) + 1))

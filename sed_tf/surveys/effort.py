@@ -1,5 +1,6 @@
 """Where, when and for how long each recording of a survey was made."""
 
+import collections
 import dataclasses
 import itertools
 import os
@@ -12,6 +13,7 @@ import numpy as np
 
 from sed_tf import audio, storage
 from sed_tf.audio.metadata import Metadata, read_metadata
+from sed_tf.audio.pauses import Pauses
 from sed_tf.clock import names as clock_names
 from sed_tf.clock.starts import Clock
 from sed_tf.errors import SettingError
@@ -29,6 +31,7 @@ class Effort(NamedTuple):
     start: datetime | None
     seconds: float | None
     time_expansion: float
+    pauses: Pauses
 
 
 def read_headers(survey: Survey) -> tuple[Survey, dict[str, Header]]:
@@ -66,8 +69,20 @@ def _usual_sites(recordings: Sequence[Recording]) -> list[str]:
     sites = []
     for recording, path, whole in zip(recordings, paths, absolute, strict=True):
         *own, file = path[shared:] if whole else path
-        sites.append(own[0] if own else clock_names.before_time(file) or recording.folder)
+        if own or (whole and recording.site):
+            sites.append(recording.site or own[0])
+        else:
+            sites.append(clock_names.before_time(file) or recording.site or recording.folder)
     return sites
+
+
+def _joined_folders(recordings: Sequence[Recording], sites: Sequence[str]) -> list[str]:
+    """The sites that stand for several folders of that name, as cards that each have `Data` do."""
+    folders = collections.defaultdict[str, set[tuple[str, ...]]](set)
+    for recording, site in zip(recordings, sites, strict=True):
+        if recording.searched and site in (path := parts(recording.file)[:-1]):
+            folders[site].add(path[: path.index(site)])
+    return [site for site, parents in folders.items() if len(parents) > 1]
 
 
 def _sites_by_pattern(recordings: Sequence[Recording], pattern: str, notes: list[str]) -> list[str]:
@@ -95,7 +110,13 @@ def find_sites(
     """Each recording's site: from the user's table, the user's pattern, or its name."""
     sites = _sites_by_pattern(recordings, pattern, notes) if pattern else _usual_sites(recordings)
     rows = (clock.rows.get(recording.name) for recording in recordings)
-    return [(row and row.site) or site for row, site in zip(rows, sites, strict=True)]
+    sites = [(row and row.site) or site for row, site in zip(rows, sites, strict=True)]
+    if not pattern and (joined := _joined_folders(recordings, sites)):
+        notes.append(
+            f"Sites that join several folders of one name: {len(joined)} ({listed(joined)}). If "
+            "those are different places, give detect all the sites' folders in one run."
+        )
+    return sites
 
 
 def find_effort(
@@ -109,10 +130,11 @@ def find_effort(
     seconds, metadata, earlier = None, Metadata(), ""
     if searched := recording.searched:
         seconds, earlier = searched.seconds, searched.clock_start
-        metadata = Metadata(searched.noted_start, searched.time_expansion)
+        metadata = Metadata(searched.noted_start, searched.time_expansion, searched.pauses)
     elif header:
         seconds, metadata = header
     elif row := clock.rows.get(recording.name):
         seconds = row.seconds
-    start = clock.start(recording.name, metadata.start, earlier) if timed else None
-    return Effort(site, start, seconds, metadata.time_expansion)
+    was_read = bool(searched or header)
+    start = clock.start(recording.name, metadata.start, earlier, was_read) if timed else None
+    return Effort(site, start, seconds, metadata.time_expansion, metadata.pauses)

@@ -28,12 +28,16 @@ class Selection(Settings):
 
 
 class Recording(NamedTuple):
-    """One recording. `path` is where its audio was found; `searched` is from `detect`."""
+    """One recording. `path` is where its audio was found; `searched` is from `detect`.
+
+    `site` is set where the first folder of its name would mislead.
+    """
 
     name: str
     path: Path | None = None
     channel: int | None = None
     searched: Searched | None = None
+    site: str = ""
 
     @property
     def file(self) -> str:
@@ -89,7 +93,7 @@ def _read(given: Any, options: LabelOptions) -> _Table:
 
 def _from_contents(name: str, contents: Contents | None) -> Recording:
     if searched := contents.recordings.get(name) if contents else None:
-        return Recording(name, None, searched.channel, searched)
+        return Recording(name, None, searched.channel, searched, searched.site)
     channel = name.removeprefix(audio.file_name(name))
     return Recording(name, None, int(channel[1:]) if channel else None)
 
@@ -123,7 +127,7 @@ def _located(
     for recording, file in zip(recordings, written, strict=True):
         if found := matched.get(file):
             name = found + recording.name.removeprefix(audio.file_name(recording.name))
-            recording = recording._replace(name=name, path=files[found])
+            recording = recording._replace(name=name, path=files[found], site="")
         located.append(recording)
     return located
 
@@ -141,9 +145,13 @@ def _beside(recordings: list[Recording], table: _Table) -> list[Recording]:
     return located
 
 
-def _longer_name(recording: Recording, table: _Table, taken: set[str]) -> str:
-    name = f"{recording.folder}/{recording.name}"
-    return name if name not in taken else f"{recording.name} ({table.source})"
+def _renamed(recording: Recording, table: _Table, taken: set[str]) -> Recording:
+    """A namesake from another table, under the folder that its name counts from."""
+    own = parts(recording.name)
+    folder = "".join(parts(recording.file)[-len(own) - 1 : -len(own)]) or recording.folder
+    if (name := f"{folder}/{recording.name}") in taken:
+        return recording._replace(name=f"{recording.name} ({table.source})")
+    return recording._replace(name=name, site=recording.site or "/".join([folder, *own[:-1]][:2]))
 
 
 def _join(tables: list[_Table], lists: list[list[Recording]]) -> tuple[list[Recording], list[Any]]:
@@ -163,7 +171,7 @@ def _join(tables: list[_Table], lists: list[list[Recording]]) -> tuple[list[Reco
                 )
             if number == len(recordings):
                 if recording.name in names:  # Two sites' tables may use the same names.
-                    recording = recording._replace(name=_longer_name(recording, table, names))
+                    recording = _renamed(recording, table, names)
                 names.add(recording.name)
                 recordings.append(recording)
             numbers.append(number)

@@ -158,14 +158,18 @@ def test_the_probabilities_open_in_sed_scores_eval(work, detector, tmp_path):
 
 def test_a_table_from_the_first_release_is_taken_up(work, tmp_path):
     found = work.record("card/a.wav", 1)
+    work.record("other/a.wav", 2)
     work.detect("card")
     journal = tmp_path / ".out.tsv.sed-tf.journal"
     entries = [json.loads(line) for line in journal.read_text().splitlines() if line]
     journal.write_text(
         "\n".join(
-            json.dumps([key, ["old", []] if key == "a.wav" else value]) for key, value in entries
+            json.dumps([key, ["old", value[1]] if key == "a.wav" else value])
+            for key, value in entries
         )
     )
+    with pytest.raises(StorageError, match="other events for a.wav from sed-tf 0.1.0"):
+        work.detect("other")
     assert work.detect("card") == {"a.wav": found}
 
 

@@ -143,11 +143,12 @@ def test_doubtful_recordings_are_counted_and_named():
     clock.start("20240501_053000.wav", "2024-05-01T02:30:01+00:00")
     clock.start("20240501_053100.wav", "2024-05-01T02:30:00+00:00")
     clock.start("x.wav")
-    clock.start("20240501_060000T.WAV")
+    assert clock.start("20240501_060000T.WAV", was_read=False) is None
     zone, twice, differ, triggered, untimed = clock.notes()
     assert triggered.startswith("Triggered") and triggered.endswith("1 (20240501_060000T.WAV).")
     assert zone == "Times are in Europe/Helsinki." and twice.endswith("1 (20241027_033000.wav).")
-    assert differ.endswith("1 (20240501_053100.wav).") and untimed.endswith("time: 1 (x.wav).")
+    assert differ.endswith("1 (20240501_053100.wav).")
+    assert untimed.endswith("time: 2 (x.wav, 20240501_060000T.WAV).")
 
 
 @pytest.mark.parametrize(

@@ -93,6 +93,51 @@ def test_tables_of_several_sites_stay_apart(audio):
         summarize(both)
 
 
+@pytest.mark.parametrize(
+    "files, given",
+    [
+        (["north/Data/a.wav", "south/Data/b.wav"], ["north", "south"]),
+        (["north/Data/a.wav", "south/Data/a.wav"], ["north/Data", "south/Data"]),
+        (["all/north/a.wav", "all/south/a.wav"], ["all/north", "all/south"]),
+        (["all/north/a.wav", "all/south/a.wav"], ["all/north/a.wav", "all/south/a.wav"]),
+        (["one/north/x/a.wav", "two/south/x/b.wav"], ["one/north", "two/south"]),
+    ],
+)
+def test_each_folder_of_one_run_is_a_site(tmp_path, files, given):
+    for name in files:
+        write_wav(tmp_path / name, np.zeros(8000), 8000)
+    detect("e.tsv", given, classes=["mid"])
+    assert counts("e.tsv", "site") == [("north", "mid", 0, 1), ("south", "mid", 0, 1)]
+
+
+def test_sites_of_separate_runs(tmp_path):
+    for name in ("north/Data/a.wav", "south/Data/b.wav", "all/east/Data/a.wav"):
+        write_wav(tmp_path / name, np.zeros(8000), 8000)
+        detect("e.tsv", name.partition("/Data")[0], classes=["mid"])
+    assert [row[0] for row in counts("e.tsv", "site")] == ["Data", "east/Data"]
+    assert "several folders of one name: 1 (Data)" in summarize("e.tsv").notes[0]
+    detect("e.tsv", ["north", "south", "all/east"], classes=["mid"])
+    assert [row[0] for row in counts("e.tsv", "site")] == ["east", "north", "south"]
+
+
+def test_a_triggered_audiomoth_has_true_clock_times(tmp_path):
+    wave = np.round(render([(0.5, 1.5, "low"), (5, 6, "mid")], 8, 8000) * 32767).astype(np.int16)
+    first = (512 * 90 - 44) // 2  # On a whole block of the file, after its header.
+    blocks = 1 + 3600 * 8000 // 256
+    wave[first : first + 256] = [1 if blocks >> bit & 1 else -1 for bit in range(32)] + [0] * 224
+    write_wav(tmp_path / "moth/20240501_053000T.WAV", wave, 8000)
+    detect("e.tsv", "moth", classes=["low", "mid"], clock_times=True)
+    low, mid = table(tmp_path / "e.tsv")
+    assert low["clock_onset"] == f"2024-05-01T05:30:{float(low['onset']):06.3f}"
+    assert mid["clock_onset"] == f"2024-05-01T06:30:{float(mid['onset']):06.3f}"
+    expected = [(5, "low", 1, 1800), (5, "mid", 0, 1800), (6, "low", 0, 1808), (6, "mid", 1, 1808)]
+    assert counts("e.tsv", "hour") == expected
+    events = read_detections("e.tsv")
+    assert counts(events, "hour", audio="moth") == expected
+    with pytest.raises(SedError, match="only its own WAV file says how much"):
+        summarize(events, "hour")
+
+
 def test_an_edited_table_is_read_as_it_stands(tmp_path):
     detect("e.tsv", classes=["mid"])
     lines = (tmp_path / "e.tsv").read_text().splitlines(keepends=True)

@@ -27,7 +27,7 @@ RAVEN_NAME_COLUMN = "Recording"
 _RAVEN_FILES = f"\tBegin Path\tFile Offset (s)\t{RAVEN_NAME_COLUMN}"
 _RAVEN_CLOCK = "\tClock Onset\tClock Offset"
 Bands = Mapping[str, Sequence[float]]  # By class, the lowest and highest frequency in Hz.
-ClockText = Callable[[float], str]  # From seconds in a recording to the time on a clock.
+ClockText = Callable[[Event], list[str]]  # An event's onset and offset on a clock.
 
 
 class Sound(NamedTuple):
@@ -65,7 +65,7 @@ def _cells(event: Event) -> list[str]:
 
 
 def _clock_cells(event: Event, clock: ClockText | None) -> list[str]:
-    return [clock(event.onset), clock(event.offset)] if clock else []
+    return clock(event) if clock else []
 
 
 def _rows(
