@@ -27,9 +27,9 @@ from sed_tf.models.head import (
 
 FUSION = "fusion.npz"
 NETWORK_CUES = ("own", "best class", "own peak", "best peak", "bias")
-HEAD_CUES = ("own", "own peak", "own if likely", "best class", "bias")
+HEAD_CUES = ("own", "own peak", "own capped", "best class", "bias")
 _PEAK_SECONDS = 1.5  # A peak is the maximum within this time on each side.
-_LIKELY_LOGIT = -3.0
+_CAP_LOGIT = -3.0
 _EPSILON = 1e-4
 
 
@@ -56,10 +56,10 @@ def head_cues(xp: Any, head: Head, embeddings: Tensor) -> list[Tensor]:
     logits, reach = head.logits(xp, embeddings), peak_reach(head.encoder.grid.step_seconds)
     own = trim(logits, reach)
     best = xp.max(own, axis=1, keepdims=True)
-    # A softplus, so that evidence for a class may count for more than evidence against it.
-    excess = own - _LIKELY_LOGIT
-    likely = xp.maximum(excess, 0.0) + xp.log1p(xp.exp(-xp.abs(excess)))
-    return [own, sliding_max(xp, logits, reach), likely, best, xp.ones_like(best)]
+    # A soft minimum, so that a head can rule a class out more strongly than it can insist on it.
+    excess = own - _CAP_LOGIT
+    capped = xp.minimum(excess, 0.0) - xp.log1p(xp.exp(-xp.abs(excess)))
+    return [own, sliding_max(xp, logits, reach), capped, best, xp.ones_like(best)]
 
 
 def step_positions(frames: Tensor, hop_seconds: float, encoder: Encoder) -> Tensor:

@@ -3,7 +3,7 @@
 import logging
 
 import pytest
-from sounds import TONES
+from sounds import TONES, render
 
 import sed_tf
 from data_prep import extract_features
@@ -22,15 +22,16 @@ def test_every_kind_of_label_teaches_the_heads(yamnet_copy, tmp_path):
     corpus = yamnet_copy
     names = [r.name for r in Features.load(corpus.features).recordings if "test" not in r.parts]
     events, verdicts, tags = [], [], []
-    for name in names:
-        own = corpus.table[name]
+    for index, name in enumerate(names):
+        own = [event for event in corpus.table[name] if event.label != "high" or index % 2]
+        corpus.add(name, own, render(own, 8, 16000, seed=index), 16000)
         events += [(name, *event[:3]) for event in own if event.label == "low"]
         for start in range(16):  # Half-second stretches that are wholly in or out of a tone.
             span = start / 2, start / 2 + 0.5
             near = [e for e in own if e.label == "mid" and e.onset < span[1] and span[0] < e.offset]
             if not near or near[0].onset <= span[0] and span[1] <= near[0].offset:
                 verdicts.append((name, *span, "mid", "accepted" if near else "rejected"))
-        tags.append((name, "high"))
+        tags.append((name, "high" if index % 2 else ""))
     columns = "filename onset offset event_label"
     spans = write_table(tmp_path / "spans.tsv", columns, [(n, "", "", "low") for n in names])
     labels = [
@@ -42,14 +43,15 @@ def test_every_kind_of_label_teaches_the_heads(yamnet_copy, tmp_path):
         corpus.audio,
         tmp_path / "features",
         labels,
-        encoder=corpus.encoder,
+        like=corpus.model,
         label_options=sed_tf.LabelOptions(spans=str(spans)),
         unlabelled_hours=0,
     )
     model = sed_tf.train(features, tmp_path / "model", **corpus.settings)
     assert model.encoders and sorted(model.classes) == sorted(TONES)
     scores = sed_tf.evaluate(model, corpus.features)["classes"]
-    assert min(scores["low"]["f1"], scores["mid"]["f1"]) > 0.7
+    f1 = {name: scores[name]["f1"] for name in TONES}
+    assert min(f1.values()) > 0.65, f1
 
 
 def test_few_labels_get_advice_and_then_teach_the_heads_from_val_too(yamnet_copy, caplog):
@@ -60,14 +62,13 @@ def test_few_labels_get_advice_and_then_teach_the_heads_from_val_too(yamnet_copy
     corpus.save_labels()
     splits = {name: "val" if name in names[:2] else "train" for name in names}
     options = {"splits": splits, "out": corpus.root / "few"}
-    settings = corpus.settings | {"max_frames": 40_000}
     with caplog.at_level(logging.INFO):
-        alone = sed_tf.train(corpus.extract(**options), corpus.model, **settings)
+        alone = sed_tf.train(corpus.extract(**options), corpus.model, **corpus.settings)
     assert "--encoder=yamnet for everyday sound" in caplog.text
     assert alone.summary["spent_validation"]
 
     features = corpus.extract(encoder=corpus.encoder, **options)
-    model = sed_tf.train(features, corpus.model, **settings)
+    model = sed_tf.train(features, corpus.model, **corpus.settings)
     assert model.encoders and HELD_OUT_FUSED in model.checksums
     assert sed_tf.evaluate(model, whole)["f1_micro"] > 0.75
     tuned = sed_tf.tune(model, features)

@@ -18,7 +18,7 @@ Doubles = NDArray[np.float64]
 NETWORK_ALONE = np.eye(len(NETWORK_CUES))[0]
 # More of these cues can only speak for a class.
 _RISING_NETWORK_CUES = ("own", "best class")
-_RISING_HEAD_CUES = ("own", "own peak", "own if likely")
+_RISING_HEAD_CUES = ("own", "own peak", "own capped")
 _RIDGE = 0.04
 _MIN_F1_GAIN, _MIN_LOSS_GAIN, _MIN_Z_SCORE = 0.002, 0.02, 1.65
 
