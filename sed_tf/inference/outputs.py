@@ -161,8 +161,11 @@ class Table(Output):
 
     def check_settings(self, settings: str) -> None:
         """Refuse to set these results beside those of another model or other settings."""
-        results = filter(None, map(self.ledger.result, self.ledger))
-        if (others := self.ledger.others()) and all(r.settings != settings for r in results):
+        results, others = self.ledger.results(), self.ledger.others()
+        # Once a run has stopped part way, only some differ. Those set aside cannot be done again.
+        if any(result.settings == settings for result in results.values()):
+            others = [n for n in others if results[n].source and results[n].settings != settings]
+        if others:
             raise StorageError(
                 f"{self._out}: holds {len(others)} other recordings, such as {others[0]}, from "
                 "another model or other settings; give those too, or change --out"

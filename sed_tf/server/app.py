@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import logging
 from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 from starlette.requests import ClientDisconnect
 
+from sed_tf import web
 from sed_tf.errors import SedError
 from sed_tf.models.decoding import Overrides
 from sed_tf.parallel.workers import cores
@@ -25,6 +27,7 @@ from sed_tf.server.options import Limits, ServeOptions
 from sed_tf.server.reloading import ServedModel
 from sed_tf.version import VERSION
 
+log = logging.getLogger(__name__)
 _DESCRIPTION = f"""Finds sound events in recordings.
 
 For live audio, open a WebSocket to `/listen?sample_rate=16000`, send 16-bit PCM as binary messages,
@@ -72,6 +75,8 @@ def create_app(folder: str | Path, options: ServeOptions, overrides: Overrides) 
     """Load the model in a folder, and return the ASGI app. `state.streams` is its `Streams`."""
     notices.divert()
     token, metrics, workers = options.token(), Metrics(), options.workers or cores()
+    if not (token or web.is_loopback(options.host)):
+        log.warning("warning: anyone on the network can use this server; give it a token")
     threads = max(cores() // workers, 1)
     model = ServedModel(folder, overrides, options.allow_low_rate, threads, metrics)
     files = uploads.Uploads(model, options, workers, metrics)

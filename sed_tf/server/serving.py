@@ -1,6 +1,5 @@
 """Running the server."""
 
-import logging
 import socket
 from collections.abc import Callable
 from pathlib import Path
@@ -9,7 +8,6 @@ from sed_tf import web
 from sed_tf.models.decoding import Overrides
 from sed_tf.server.options import ServeOptions
 
-log = logging.getLogger(__name__)
 # Longer than clients and load balancers keep a connection, so that none is closed under a request.
 _KEEP_ALIVE_SECONDS = 75
 
@@ -50,7 +48,5 @@ def serve(
         ws_ping_timeout=None,
     )
     with web.open_port(options.host, options.port) as listener:
-        if not web.is_loopback(options.host) and not options.token():
-            log.warning("warning: anyone on the network can use this server; give it a token")
         on_ready(web.url_of(listener))
         Server(config).run([listener])

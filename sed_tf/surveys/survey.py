@@ -209,6 +209,11 @@ def _selected(table: _Table, places: Any, classes: list[str], selection: Selecti
             raise SettingError(
                 f"{table.source}: has events with no confidence; leave out min_confidence={least}"
             )
+        if least > 1 >= events["confidence"][kept].max(initial=0) and kept.any():
+            raise SettingError(
+                f"min_confidence={least:g} would leave no event, as the confidences in "
+                f"{table.source} go up to 1; give a fraction, such as 0.8"
+            )
         kept &= events["confidence"] >= least
     return events if kept.all() else events[kept]
 

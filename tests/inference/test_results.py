@@ -101,6 +101,17 @@ def test_a_table_never_mixes_settings(work):
     assert work.detect("north", "south", threshold=1) == {"a.wav": [], "b.wav": []}
 
 
+def test_an_unfinished_change_of_settings_is_not_built_on(work, tmp_path):
+    work.record("north/a.wav", 1)
+    work.record("south/b.wav", 2)
+    work.detect("north", "south")
+    (tmp_path / "south/b.wav").write_text("junk")
+    with pytest.raises(SedError, match="1 of 2 recordings failed"):
+        work.detect("north", "south", threshold=1)
+    with pytest.raises(StorageError, match="such as b.wav.*other settings"):
+        work.detect("north", threshold=1)
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_runs_differ_by_class_names_and_by_allow_low_rate(work, trained, form, tmp_path):
     work.record("card/a.wav", 1)

@@ -204,3 +204,9 @@ def test_out_replaces_only_summaries_and_keeps_names_as_text(survey, tmp_path):
 def test_no_setting_is_ignored(survey, by, settings, message):
     with pytest.raises(SedError, match=message):
         survey({}, [("20240501_053000.wav", 1, 2, "owl")], by, None, **settings)
+
+
+def test_a_confidence_in_percent_is_refused(survey):
+    with pytest.raises(SedError, match="min_confidence=80 would leave no event"):
+        options = SummaryOptions(min_confidence=80)
+        survey({"a.wav": 5}, [("a.wav", 1, 2, "owl")], "site", options=options)
