@@ -10,6 +10,7 @@ from sed_tf.audio.pauses import Pauses, find_pauses
 from sed_tf.audio.sources import ByteView, Source, name_of, opened
 
 TRIGGERED_NAME = re.compile(r"(?<!\d)\d{6}T\.(\w+)(#\d+)?$", re.IGNORECASE)  # As AudioMoth gives.
+_YEARS = range(1900, 2100)  # Programs write the year 1 or 9999 for a time that they lack.
 _MAX_CHUNKS = 100
 _MAX_CHUNK_BYTES = 1 << 20
 _TAG_BYTES = 1 << 16  # Converters copy a WAV's comment to the tags at the start of other formats.
@@ -78,5 +79,6 @@ def read_metadata(source: Source) -> Metadata:
     expansion = float(factor[0]) if factor else 1.0
     for start in filter(None, (guano.get(b"Timestamp"), _audiomoth(text))):
         with contextlib.suppress(ValueError):  # A damaged time counts as none.
-            return Metadata(datetime.datetime.fromisoformat(start).isoformat(), expansion, pauses)
+            if (time := datetime.datetime.fromisoformat(start)).year in _YEARS:
+                return Metadata(time.isoformat(), expansion, pauses)
     return Metadata("", expansion, pauses)

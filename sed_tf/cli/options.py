@@ -147,6 +147,8 @@ class Flags:
         for name, values in given.items():
             if isinstance(values[0], list):
                 self._values[name].value = [item for value in values for item in value]
+            elif any(value != value for value in values):
+                raise SettingError(f"--{name}=nan is not a number; give one")
             elif others := [value for value in values if value != values[0]]:
                 raise SettingError(
                     f"--{name} is given as both {values[0]} and {others[0]}; give only one"

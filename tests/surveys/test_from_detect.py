@@ -224,6 +224,19 @@ def test_one_raven_table(audio, tmp_path):
     assert read_detections("all.txt")["a.wav"] == read_detections("e.tsv")[MOTH]
 
 
+def test_a_tab_in_a_name_leaves_ravens_columns_in_place(audio):
+    shutil.copy(audio / MOTH, "a\tb.wav")
+    detect("all.txt", "a\tb.wav", format="raven", classes=["mid"])
+    assert [len(events) for events in read_detections("all.txt").values()] == [1]
+
+
+@pytest.mark.parametrize("time", ["0001-01-01T00:00:00+02:00", "9999-12-31T23:59:59Z"])
+def test_a_placeholder_for_a_time_is_no_start(tmp_path, time):
+    write_wav(tmp_path / "20240501_053000.wav", np.zeros(8000), 8000, guano=f"Timestamp: {time}")
+    detect("e.tsv", "20240501_053000.wav", classes=["mid"])
+    assert counts("e.tsv", "day") == [("2024-05-01", "mid", 0, 1)]
+
+
 def test_channels_keep_their_numbers(tmp_path):
     soundfile.write(
         "two.wav", np.c_[render(EVENTS[:1], 8, 8000), render(EVENTS[3:], 8, 8000)], 8000

@@ -210,3 +210,4 @@ def test_a_confidence_in_percent_is_refused(survey):
     with pytest.raises(SedError, match="min_confidence=80 would leave no event"):
         options = SummaryOptions(min_confidence=80)
         survey({"a.wav": 5}, [("a.wav", 1, 2, "owl")], "site", options=options)
+    assert "nan is not a number" in refused("summarize", "events.tsv", "--min_confidence=nan")

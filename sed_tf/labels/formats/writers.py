@@ -26,6 +26,7 @@ _RAVEN = (
 RAVEN_NAME_COLUMN = "Recording"
 _RAVEN_FILES = f"\tBegin Path\tFile Offset (s)\t{RAVEN_NAME_COLUMN}"
 _RAVEN_CLOCK = "\tClock Onset\tClock Offset"
+_RAVEN_BREAKS = str.maketrans("\t\r\n", "   ")  # Raven has no quoting.
 Bands = Mapping[str, Sequence[float]]  # By class, the lowest and highest frequency in Hz.
 ClockText = Callable[[Event], list[str]]  # An event's onset and offset on a clock.
 
@@ -186,10 +187,11 @@ def write_raven_table(
         if sound.path not in starts:  # A file's channels share its place.
             starts[sound.path], end = end, end + sound.seconds
         start = starts[sound.path]
+        path, name = (text.translate(_RAVEN_BREAKS) for text in (sound.path, sound.name))
         for event in sound.events:
             number += 1
             selection = _selection(number, event, sound.max_hz, bands, sound.channel, start)
-            place = sound.path, f"{event.onset:.6f}", sound.name
+            place = path, f"{event.onset:.6f}", name
             print(selection, *place, *_clock_cells(event, sound.clock), sep="\t", file=stream)
 
 
