@@ -51,7 +51,8 @@ def _with_mixes(
 
 
 def _dropout(shape: tuple[int, ...], share: float, random: np.random.Generator) -> Floats:
-    return (random.random(shape, np.float32) >= share) / np.float32(1 - share)
+    kept = random.random(shape, np.float32) >= share
+    return np.asarray(kept / np.float32(1 - share), np.float32)
 
 
 def _batch(
