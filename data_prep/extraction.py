@@ -218,6 +218,9 @@ class _Run:
     def _source(self, name: str) -> Source:
         return Source(self.corpus.paths[name], self.corpus.infos[name])
 
+    def _written(self, recording: Recording) -> float:
+        return self.corpus.paths[recording.name].stat().st_mtime
+
     def _split(
         self, recordings: list[Recording], fingerprints: Mapping[str, Fingerprint] | None = None
     ) -> tuple[list[Recording], list[str]]:
@@ -230,7 +233,7 @@ class _Run:
             earlier[recording.name] = (
                 by_sound.get(recording.content_hash, parts) if changed else parts
             )
-        splitter = Splitter(self.seed, self.given, earlier, self.spend_scarce)
+        splitter = Splitter(self.seed, self.given, earlier, self.spend_scarce, self._written)
         try:
             if not recordings:
                 raise DataError("no labelled recording could be read")

@@ -68,9 +68,7 @@ def find_audio(folder: Path, quiet: bool = False) -> dict[str, Path]:
     hidden: list[str] = []
     files = dict(sorted(storage.files_under(folder, hidden.append).items()))
     found = {name: path for name, path in files.items() if _is_recording(path)}
-    hidden = [
-        name for name in sorted(hidden) if "sed-tf" not in name
-    ]  # Our own locks and journals.
+    hidden = sorted(name for name in hidden if "sed-tf" not in name)  # Less our locks and journals.
     passed_over = _by_kind((name for name in files if name not in found), hidden)
     if not found:
         only = f", only {passed_over}" if passed_over else ""

@@ -83,21 +83,21 @@ def _seconds(text: str, where: str) -> float:
 
 def _cells(given: str) -> list[tuple[str, dict[str, str]]]:
     """Where each row stands, and its cells by column, with the date joined to the start."""
-    with storage.fetched(storage.as_path(given)) as path:
-        table, at = tables.load_columns(path, {"filename": headings.FILES}, _COLUMNS)
-        if at["start"] is at["date"] is at["site"] is at["seconds"] is None:
-            raise LabelError(f"{given}: has no start, site or seconds column; {table.describe()}")
-        if (length := at["seconds"]) is not None:
-            unit = headings.heading(table.header[length]).unit
-            if not "seconds".startswith(unit.removesuffix("s")):
-                raise LabelError(f"{given}: has lengths in {unit}; give them in seconds")
-        rows = []
-        for line, row in table.checked_rows():
-            texts = {name: cell(row, column) for name, column in at.items()}
-            cells = {name: "" if t.lower() in NO_VALUE else t for name, t in texts.items()}
-            if not re.match(r"\d{4}[-/]|\d+[-/.]\d+[-/.]\d{4}|\d{8}", cells["start"]):
-                cells["start"] = f"{cells['date']} {cells['start']}".strip()
-            rows.append((f"{given}, line {line}", cells))
+    path = storage.as_path(given)
+    table, at = tables.load_columns(path, {"filename": headings.FILES}, _COLUMNS)
+    if at["start"] is at["date"] is at["site"] is at["seconds"] is None:
+        raise LabelError(f"{given}: has no start, site or seconds column; {table.describe()}")
+    if (length := at["seconds"]) is not None:
+        unit = headings.heading(table.header[length]).unit
+        if not "seconds".startswith(unit.removesuffix("s")):
+            raise LabelError(f"{given}: has lengths in {unit}; give them in seconds")
+    rows = []
+    for line, row in table.checked_rows():
+        texts = {name: cell(row, column) for name, column in at.items()}
+        cells = {name: "" if t.lower() in NO_VALUE else t for name, t in texts.items()}
+        if not re.match(r"\d{4}[-/]|\d+[-/.]\d+[-/.]\d{4}|\d{8}", cells["start"]):
+            cells["start"] = f"{cells['date']} {cells['start']}".strip()
+        rows.append((f"{given}, line {line}", cells))
     return rows
 
 

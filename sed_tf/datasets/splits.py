@@ -9,7 +9,7 @@ import dataclasses
 import itertools
 import math
 import posixpath
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from sed_tf import audio, spans
 from sed_tf.datasets.draws import even_draw
@@ -26,6 +26,7 @@ _BACKGROUND_SHARES = {"train": 0.8, "test": 0.2}
 SCARCE_EXAMPLES = 12
 _LEAST_TRAINING_SHARE = 0.4
 _LONGEST_GAP_SECONDS = 5.0
+_TOGETHER_SECONDS = 1.0  # Files that were written within this time are equally old.
 _LOSSLESS = (".wav", ".flac", ".aif", ".aiff", ".w64", ".wv")
 
 
@@ -54,7 +55,7 @@ def _extended(recording: Recording, earlier: Parts, shares: Shares) -> Parts:
 
 
 def _original(recordings: Sequence[Recording]) -> Recording:
-    """The likeliest to be what the others were copied from, so that a new copy moves nothing."""
+    """The likeliest to be what the others were copied from."""
     return min(
         recordings,
         key=lambda r: (
@@ -90,6 +91,8 @@ class Splitter:
         given: The split of each recording, by name, for which the user gave one.
         earlier: The parts that recordings had before, by name. They stay where they can.
         spend_scarce: Whether scarce labels all go to training.
+        written: When a recording's file was last written, in seconds. Copies take the draw of
+            the oldest, as nothing else tells an exact copy from its original.
     """
 
     def __init__(
@@ -98,9 +101,10 @@ class Splitter:
         given: Mapping[str, str],
         earlier: Mapping[str, Parts],
         spend_scarce: bool = False,
+        written: Callable[[Recording], float] = lambda recording: 0.0,
     ) -> None:
         self._seed, self._given, self._earlier = seed, given, earlier
-        self._spend_scarce = spend_scarce
+        self._spend_scarce, self._written = spend_scarce, written
         self._parts: dict[str, Parts] = {}
         self._joined: list[str] = []
         self.notes: list[str] = []
@@ -197,16 +201,26 @@ class Splitter:
             for recording in place.group.recordings:
                 self._parts[recording.name] = {place.split: [(0.0, recording.duration)]}
 
+    def _drawn_name(self, group: Group) -> str:
+        """The name that a group's split is drawn from. A new copy does not change it."""
+        recordings = group.recordings
+        if name := min((r.group for r in recordings if r.group), default=""):
+            return name
+        if len(recordings) > 1:
+            times = {r.name: self._written(r) for r in recordings}
+            latest = min(times.values()) + _TOGETHER_SECONDS
+            recordings = [r for r in recordings if times[r.name] <= latest]
+        return posixpath.splitext(audio.file_name(_original(recordings).name))[0]
+
     def _place(self, group: Group, shares: Shares, before: Sequence[Parts]) -> _Place:
-        name = min((r.group for r in group.recordings if r.group), default="")
-        stem = posixpath.splitext(audio.file_name(_original(group.recordings).name))[0]
-        draw, splits = even_draw(self._seed, name or stem), {s for own in before for s in own}
+        name = self._drawn_name(group)
+        draw, splits = even_draw(self._seed, name), {s for own in before for s in own}
         if len(splits) == 1:
             return _Place(group, splits.pop(), draw, 1)
         edges = zip(shares, itertools.accumulate(shares.values()), strict=True)
         split = next((split for split, edge in edges if draw < edge), "train")
         if splits:
-            self._joined.append(f"{name or stem} in {split}")
+            self._joined.append(f"{name} in {split}")
         return _Place(group, split, draw, 0)
 
     def _split_by_time(self, group: Group, shares: Shares, before: Parts | None) -> None:

@@ -3,17 +3,23 @@
 import logging
 import os
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
-from pathlib import Path
 
+from sed_tf import storage
 from sed_tf.errors import LabelError, SettingError
 from sed_tf.labels import tables
 from sed_tf.labels.cells import cell
 from sed_tf.labels.formats import json_rows
 from sed_tf.labels.headings import heading
-from sed_tf.labels.label_text import Meaning, class_name, is_placeholder, meaning, split_classes
+from sed_tf.labels.label_text import (
+    Meaning,
+    class_name,
+    is_placeholder,
+    loosely,
+    meaning,
+    split_classes,
+)
 from sed_tf.labels.names import listed
 from sed_tf.labels.options import LabelOptions
 from sed_tf.labels.text import TextFile
@@ -38,14 +44,15 @@ def _pairs(options: LabelOptions) -> list[tuple[str, list[str]]]:
     given = options.label_map
     if isinstance(given, Mapping):
         return [("label_map", [old, new]) for old, new in given.items()]
-    if not os.path.exists(given):  # noqa: PTH110 - Path raises on a list too long for a name.
+    # Unlike `Path`, this does not raise on a list too long for a name.
+    if "://" not in given and not os.path.exists(given):  # noqa: PTH110
         mark = "=" if "=" in given else ":"
-        if given and mark not in given:
+        if given and (mark not in given or re.match(r"[A-Za-z]:[/\\]", given)):
             raise SettingError(f"--label_map={given} is not a file; give one, or old=new pairs")
         # A comma belongs to the old name until that name has had its sign.
         entries = re.findall(rf"[^{mark}]+{mark}[^,]*,?|.+", given)
         return [("--label_map", entry.removesuffix(",").split(mark)) for entry in entries]
-    file = TextFile(Path(given), options.encoding)
+    file = TextFile(storage.as_path(given), options.encoding)
     if file.start().startswith("{"):
         items = next(json_rows.values(file.path, file.read()))[1].items()
         return [(given, [old, "" if new is None else str(new)]) for old, new in items]
@@ -58,11 +65,7 @@ def _pairs(options: LabelOptions) -> list[tuple[str, list[str]]]:
     return [(table.where(line), row + [""] * (len(row) == 1)) for line, row in rows]
 
 
-def _loosely(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).lower().rstrip(".") or name
-
-
-def twins(names: Iterable[str], key: Callable[[str], str] = _loosely) -> str:
+def _twins(names: Iterable[str], key: Callable[[str], str] = loosely) -> str:
     """The names that differ only in case, width or a final period, listed for a message."""
     spellings = defaultdict(set)
     for name in names:
@@ -106,12 +109,12 @@ class LabelMap:
             log.warning("%s: has no class that --label_map calls %s", source, listed(unused))
 
     def check_case(self, final: Collection[str], source: object) -> None:
-        if self._case == "ask" and (found := twins(final, str.lower)):
+        if self._case == "ask" and (found := _twins(final, str.lower)):
             raise LabelError(
                 f"{source}: classes differ only in case ({found}); merge them with "
                 "--label_case=lower or --label_map, or keep them apart with --label_case=keep"
             )
-        if self._case != "keep" and (found := twins(final)):
+        if self._case != "keep" and (found := _twins(final)):
             raise LabelError(
                 f"{source}: classes differ only in a final period or the width of their letters "
                 f"({found}); merge them with --label_map, or keep them apart with --label_case=keep"

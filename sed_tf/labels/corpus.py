@@ -1,6 +1,5 @@
 """The labels of a whole corpus, from any mix of sources."""
 
-import itertools
 import logging
 import math
 from collections import defaultdict
@@ -8,10 +7,10 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from sed_tf import audio, spans
+from sed_tf import audio
 from sed_tf.errors import LabelError
 from sed_tf.events import EventTable
-from sed_tf.labels import coverage, folder_tags, matching
+from sed_tf.labels import coverage, folder_tags, matching, own_classes
 from sed_tf.labels.annotation import WHOLE, Annotation, Band, Labels, Stretch
 from sed_tf.labels.classes import Classes
 from sed_tf.labels.formats.writers import is_detections
@@ -206,8 +205,7 @@ def _merge(
     options = reading.options
     sheets = [sheet for source in sources for sheet in source.sheets]
     texts = [sheet.labels() for sheet in sheets]
-    for source in sources:
-        _settle_coverage(source, reading)
+    _cover_reviewed(sheets, reading)
     if any(texts):  # An empty file has no format, so any option may be meant for it.
         reading.check_used()
     in_spans = {s.label for stretches in given_spans.values() for s in stretches if s.label}
@@ -217,7 +215,7 @@ def _merge(
     classes = Classes(in_spans.union(*texts), options, listed(s.path for s in sources), final)
     if strangers := sorted(classes.named(in_spans) - classes.named(set().union(*texts))):
         log.warning("Classes in --spans that no label names: %s", listed(strangers))
-    _warn_of_separate_classes(sources, found, given_spans, classes)
+    own_classes.narrow(sources, found, given_spans, classes, reading)
     merger = Merger(classes, reading, _late_classes(sheets, texts, in_spans, classes))
     labels, any_found = Labels({}, renamed=classes.renamed), bool(found)
     for sheet in sheets:
@@ -249,43 +247,12 @@ def _merge(
     return labels
 
 
-def _settle_coverage(source: Source, reading: Reading) -> None:
-    """Apply the options that widen or narrow what a source's files are taken to cover."""
-    for sheet in source.sheets:
+def _cover_reviewed(sheets: Iterable[Sheet], reading: Reading) -> None:
+    """With `fully_labelled`, the time between reviewed rows is absent."""
+    for sheet in sheets:
         if sheet.reviewed and not sheet.final_classes and reading.use("fully_labelled"):
             for entry in sheet.entries.values():
                 entry.covered = [WHOLE]
-    if reading.options.own_classes:
-        own = sorted({text for sheet in source.sheets for text in sheet.labels()})
-        for entry in (entry for sheet in source.sheets for entry in sheet.entries.values()):
-            general = [s[:2] for s in entry.covered if s.label is None] + entry.said.tagged
-            entry.covered = [s for s in entry.covered if s.label]
-            entry.covered += (Stretch(*s, text) for s in spans.union(general) for text in own)
-            entry.said.tagged.clear()
-
-
-def _warn_of_separate_classes(
-    sources: list[Source], found: ByRecording, spanned: Collection[str], classes: Classes
-) -> None:
-    """Sources with no class in common may each have been checked for its own classes alone."""
-    complete: dict[int, set[str]] = defaultdict(set)
-    for name, entries in found.items() if len(sources) > 1 else ():
-        for sheet, entry in entries:
-            if name not in spanned and (WHOLE in entry.covered or entry.said.tagged):
-                complete[id(sheet)].add(name)
-    said = []
-    for source in sources:
-        sheets = [sheet for sheet in source.sheets if id(sheet) in complete]
-        if own := classes.named(text for sheet in sheets for text in sheet.labels()):
-            said.append((source.path, own, set().union(*(complete[id(s)] for s in sheets))))
-    for (path, own, names), (other, theirs, their_names) in itertools.permutations(said, 2):
-        if own.isdisjoint(theirs) and names - their_names:
-            log.warning(
-                "warning: the recordings in %s are taken to lack %s, which only %s names. If each "
-                "was checked for its own classes alone, give --own_classes",
-                *(path, listed(sorted(theirs)), other),
-            )
-            return
 
 
 def _late_classes(

@@ -1,6 +1,7 @@
 """How labels lie in their recording: past its end, on top of each other, or crowded together."""
 
 import math
+import operator
 from collections import Counter
 from collections.abc import Iterable
 
@@ -14,6 +15,7 @@ from sed_tf.labels.sheet import Entry
 LONG_SECONDS = 600
 MANY_EVENTS = 10
 CROWD_SHARE = 0.2  # Of the recording.
+_ORDER = operator.itemgetter(0, 1, 2)
 
 
 def check_end(entry: Entry, name: str, seconds: float, overshoot: float) -> None:
@@ -51,7 +53,7 @@ def fit(known: Annotation, name: str, seconds: float, reading: Reading) -> Annot
             what = "Events dropped, as they start after their recording's end"
             reading.count(what, f"{event.label} in {name}")
     return Annotation(
-        sorted(events, key=lambda e: e[:3]) if reading.detections else _joined(events, reading),
+        sorted(events, key=_ORDER) if reading.detections else _joined(events, reading),
         _clipped(known.checked, seconds),
         _clipped(known.doubts, seconds),
         _clipped(known.tags, seconds),
@@ -70,7 +72,7 @@ def _joined(events: list[Event], reading: Reading) -> list[Event]:
             reading.count(
                 "Events joined to another of their class that they overlap", label, number
             )
-    return sorted(joined + soft, key=lambda e: e[:3]) if soft else joined
+    return sorted(joined + soft, key=_ORDER) if soft else joined
 
 
 def check_crowding(events: list[Event], where: object, name: str, seconds: float) -> None:

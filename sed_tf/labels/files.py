@@ -26,12 +26,12 @@ _DECORATION = re.compile(rf"^{_WORDS}[._ -]+|[._ -]+{_WORDS}([._ -].*)?$", re.IG
 _LABEL_FOLDER = re.compile(rf"{_WORDS}|txt|csv|ann|selection.tables", re.IGNORECASE)
 
 
-def find(folder: Path, options: LabelOptions) -> list[Path]:
-    """The files under a folder that may hold labels, in a fixed order."""
+def find(folder: Path, options: LabelOptions) -> list[str]:
+    """The files that may hold labels, by their path from the folder, in a fixed order."""
     given = (options.spans, options.label_map)
     settings = {os.path.realpath(name) for name in given if name and isinstance(name, str)}
     return [
-        path
+        name
         for name, path in storage.files_under(folder).items()
         if _LABEL_FILE.search(name)
         and not _NOT_FOR_US.search(name)
@@ -39,14 +39,14 @@ def find(folder: Path, options: LabelOptions) -> list[Path]:
     ]
 
 
-def is_other(path: Path) -> bool:
+def is_other(name: str) -> bool:
     """Whether a file has a name that corpora give to something other than labels."""
-    return bool(_OTHER_FILE.match(path.name))
+    return bool(_OTHER_FILE.match(name.rpartition("/")[2]))
 
 
 def relative_name(path: Path, source: Path) -> str:
     """A label file's path from the folder that was given, or its name if it was given itself."""
-    return path.name if path == source else path.relative_to(source).as_posix()
+    return "/".join(path.parts[len(source.parts) :]) or path.name
 
 
 def recording_name(relative: str) -> str:

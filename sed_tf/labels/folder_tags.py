@@ -8,6 +8,7 @@ from pathlib import Path
 from sed_tf.errors import LabelError
 from sed_tf.events import Event
 from sed_tf.labels.annotation import WHOLE
+from sed_tf.labels.headings import PLACES
 from sed_tf.labels.names import listed, parts
 from sed_tf.labels.reading import Reading
 from sed_tf.labels.sheet import Sheet, Verdict
@@ -20,11 +21,19 @@ _NOISE = re.compile(
 _UNLABELLED = re.compile(r"unlabell?ed|unsorted|unknown", re.IGNORECASE)
 _SPLIT = re.compile(r"train(ing)?|val(id(ation)?)?|test(ing)?|fold_?\d+", re.IGNORECASE)
 
+# Folders that sort a class's recordings by date, place or kind of file.
+_SHELF = re.compile(
+    r"(19|20)\d\d([-_.]?[01]\d([-_.]?[0-3]\d)?)?|audio|wavs?|flac|mp3s?|clips|recordings|data|raw"
+    rf"|({'|'.join(PLACES)}|day|night|session)[ _-]?(\d+|[a-z])",
+    re.IGNORECASE,
+)
+
 
 def _class_folder(name: str, holders: Collection[tuple[str, ...]]) -> str:
     """The highest folder above a recording that holds recordings itself, or says what they are."""
     folders = parts(name)[:-1]
     named = [(i, folder) for i, folder in enumerate(folders, 1) if not _SPLIT.fullmatch(folder)]
+    named = [(i, folder) for i, folder in named if not _SHELF.fullmatch(folder)] or named
     for depth, folder in named:
         if folders[:depth] in holders or _NOISE.fullmatch(folder) or _UNLABELLED.fullmatch(folder):
             return folder

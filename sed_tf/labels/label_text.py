@@ -28,6 +28,11 @@ def class_name(text: str) -> str:
     return sys.intern(text.strip())
 
 
+def loosely(name: str) -> str:
+    """A name without its case, its letters' width or a final period."""
+    return unicodedata.normalize("NFKC", name).lower().rstrip(".") or name
+
+
 @functools.lru_cache(4096)
 def is_placeholder(text: str) -> bool:
     """Whether a label is what detectors write where they found nothing."""

@@ -57,6 +57,9 @@ class Merger:
 
     def _events(self, entry: Entry, known: Annotation) -> list[Event]:
         """An entry's events under their final classes. Doubt and absences go into `known`."""
+        labels = {event.label for event in entry.said.events}
+        if all(self.classes.meanings[label] == [(label, False)] for label in labels):
+            return entry.said.events
         events = []
         for event in entry.said.events:
             meanings = self.classes.meanings[event.label]

@@ -21,8 +21,10 @@ class LabelOptions(Settings):
         "Recordings were labelled throughout, even where the labels crowd together or are "
         "reviewed detections.",
     )
-    own_classes: bool = setting(
-        False, "Each file or folder of labels was checked only for the classes that it names."
+    own_classes: bool | None = setting(
+        None,
+        "Each table, or folder of one file a recording, was checked only for the classes that it "
+        "names. By default that holds where they share no class and list different recordings.",
     )
     unmentioned: str = setting(
         "unlabelled",

@@ -37,6 +37,9 @@ class Verdict(enum.StrEnum):
     ACCEPTED = "accepted"
 
 
+_UNSETTLED = (Verdict.UNREVIEWED, Verdict.DOUBT)
+
+
 @dataclass(slots=True)
 class Entry:
     """What a file says of one recording. Its labels are still the text as typed.
@@ -109,8 +112,8 @@ class Sheet:
         onset, offset, text, confidence = event
         if offset < onset:
             raise LabelError(f"{where}: ends at {offset:g}, before its start {onset:g}; correct it")
-        entry, label = self.mention(name, where), class_name(text)
-        if self.reading.detections and verdict in (Verdict.UNREVIEWED, Verdict.DOUBT) and label:
+        entry, label = self.entries.get(name) or self.mention(name, where), class_name(text)
+        if self.reading.detections and verdict in _UNSETTLED and label:
             verdict = Verdict.ACCEPTED
         if verdict is Verdict.UNREVIEWED:
             self.reading.count("Rows that say nothing, as nobody reviewed them", self.path)
@@ -121,7 +124,9 @@ class Sheet:
         if entry.end < offset < math.inf and not is_placeholder(label):
             entry.end, entry.where = offset, where
         if verdict is Verdict.ACCEPTED:
-            entry.said.events.append(Event(onset, offset, label, confidence))
+            entry.said.events.append(
+                event if label is text else Event(onset, offset, label, confidence)
+            )
             if band:
                 widen(entry.bands, label, band)
         elif verdict is Verdict.TAGGED:

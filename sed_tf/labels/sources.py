@@ -17,7 +17,7 @@ from sed_tf.labels.matching import Source
 from sed_tf.labels.names import listed
 from sed_tf.labels.reading import Reading
 from sed_tf.labels.sheet import Sheet
-from sed_tf.labels.text import NotLabels
+from sed_tf.labels.text import NotLabels, TextFile
 
 log = logging.getLogger(__name__)
 # A path or URL; labels by recording; or a table, as a data frame or a list of rows.
@@ -50,27 +50,34 @@ def read_source(given: Any, reading: Reading, required: bool = True) -> Source:
         raise LabelError(f"{path}: does not exist; give a label file or a folder of them")
     with storage.fetched(path, leave=audio.SUFFIXES) as local:
         if local.is_dir():
-            return Source(local, _read_folder(local, reading, required), is_folder=True)
-        return Source(local, read_file(local, reading))
+            return Source(path, _read_folder(path, local, reading, required), is_folder=True)
+        return Source(path, read_file(TextFile(path, reading.options.encoding, local), reading))
 
 
-def _read_folder(folder: Path, reading: Reading, required: bool) -> list[Sheet]:
-    """Read the label files under a folder. With no audio at hand, detections will do."""
+def _read_folder(folder: Path, local: Path, reading: Reading, required: bool) -> list[Sheet]:
+    """Read the label files under a folder. With no audio at hand, detections will do.
 
-    def has_recording(path: Path) -> bool:
-        name = files.recording_name(files.relative_name(path, folder))
-        return reading.recording(name) is not None
+    `local` is the folder itself, or the copy of a remote one.
+    """
 
-    found = files.find(folder, reading.options)
-    found = [path for path in found if not files.is_other(path) or has_recording(path)]
-    detections = {} if reading.detections else dict.fromkeys(filter(is_detections, found))
+    def has_recording(name: str) -> bool:
+        return reading.recording(files.recording_name(name)) is not None
+
+    def read(name: str) -> list[Sheet]:
+        return read_file(TextFile(folder / name, reading.options.encoding, local / name), reading)
+
+    found = files.find(local, reading.options)
+    found = [name for name in found if not files.is_other(name) or has_recording(name)]
+    detections = dict.fromkeys(
+        name for name in found if not reading.detections and is_detections(local / name)
+    )
     sheets, others = [], []
-    for path in (path for path in found if path not in detections):
+    for name in (name for name in found if name not in detections):
         try:
-            sheets += read_file(path, reading)
+            sheets += read(name)
         except NotLabels as error:
             # A text file named after a recording was meant as its labels. JSON is often metadata.
-            if path.suffix.lower() != ".json" and has_recording(path):
+            if not name.lower().endswith(".json") and has_recording(name):
                 raise
             others.append(str(error))
     if reading.options.folder_tags or not all(sheet.maybe_metadata for sheet in sheets):
@@ -78,7 +85,7 @@ def _read_folder(folder: Path, reading: Reading, required: bool) -> list[Sheet]:
         others += (f"{sheet.path}: {hint}" for sheet in sheets if sheet.maybe_metadata)
         sheets = [sheet for sheet in sheets if not sheet.maybe_metadata]
     if not sheets and reading.index is None:
-        sheets, detections = [s for path in detections for s in read_file(path, reading)], {}
+        sheets, detections = [sheet for name in detections for sheet in read(name)], {}
     if not sheets and required:
         if others:
             raise LabelError(f"{folder}: holds no label file that can be read; {others[0]}")

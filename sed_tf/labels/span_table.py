@@ -28,9 +28,8 @@ _OPTIONAL = {
 def _table(options: LabelOptions) -> Table:
     given = options.spans
     if isinstance(given, str):
-        with storage.fetched(storage.as_path(given)) as path:
-            table, _ = tables.load_columns(path, _REQUIRED, _OPTIONAL, options.encoding)
-            return Table(given, table.header, list(table.rows), table.separator)
+        path = storage.as_path(given)
+        return tables.load_columns(path, _REQUIRED, _OPTIONAL, options.encoding)[0]
     if isinstance(given, Mapping):
         given = [(name, *span) for name, found in given.items() for span in found]
     return objects.as_table(given, "spans")

@@ -3,7 +3,7 @@
 import logging
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -11,10 +11,9 @@ from typing import NamedTuple, TypeVar
 from sed_tf.errors import LabelError
 from sed_tf.labels import headings, tables
 from sed_tf.labels.cells import NO_VALUE, Table, cell
-from sed_tf.labels.classes import twins
 from sed_tf.labels.formats import objects
 from sed_tf.labels.headings import heading
-from sed_tf.labels.label_text import class_name
+from sed_tf.labels.label_text import class_name, loosely
 from sed_tf.labels.names import NameIndex, in_folder, listed
 from sed_tf.labels.options import LabelOptions
 from sed_tf.labels.text import TextFile
@@ -109,6 +108,14 @@ def _check_others(table: Table, others: list[int], split: int | None) -> None:
         )
 
 
+def _spellings(table: Table, column: int | None) -> dict[str, str]:
+    """Each value of a column in its commonest spelling, so that `Pond` and `pond` are one place."""
+    counts = Counter(cell(row, column) for _, row in table.rows)
+    usual: dict[str, str] = {}
+    names = {text: class_name(text) for text, _ in counts.most_common()}
+    return {text: usual.setdefault(loosely(name), name) for text, name in names.items()}
+
+
 def read_splits(
     splits: Path | Mapping[str, str], names: Collection[str], options: LabelOptions = LabelOptions()
 ) -> dict[str, Assignment]:
@@ -143,6 +150,7 @@ def read_splits(
             f"{table.source}: has both test and {min(both)} rows; call one val and one test"
         )
     fields: dict[str, dict[str, str]] = {key: {} for key in columns}
+    meanings = {key: _spellings(table, columns[key]) for key in ("context", "group")}
     matched = _matched(table, file, names)
     for name, where, row in matched:
         if cell(row, split).lower() not in _SPLITS:
@@ -151,11 +159,8 @@ def read_splits(
             )
         for key, column in columns.items():
             text = cell(row, column)
-            if text := _SPLITS[text.lower()] if key == "split" else class_name(text):
+            if text := _SPLITS[text.lower()] if key == "split" else meanings[key][text]:
                 _assign(fields[key], name, text, key, where)
-    for key in ("context", "group"):
-        if found := twins(fields[key].values()):
-            log.warning("%s: these are taken as different %ss: %s", table.source, key, found)
     return {
         name: Assignment(*(values.get(name, "") for values in fields.values()))
         for name, _, _ in matched

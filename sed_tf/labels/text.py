@@ -35,17 +35,20 @@ class TextFile:
     """A file's lines, decoded by its byte-order mark, or else as `encoding` or UTF-8.
 
     It can be iterated many times. `head` holds the first bytes, which tell the format.
+    `copy` is a local copy of a remote file, which is then read in its place.
     """
 
-    def __init__(self, path: Path, encoding: str = "") -> None:
-        if not path.exists() or path.is_dir():
-            cause = "is a folder" if path.is_dir() else "does not exist"
+    def __init__(self, path: Path, encoding: str = "", copy: Path | None = None) -> None:
+        self.path, self._stored = path, copy or path
+        if not self._stored.exists() or self._stored.is_dir():
+            cause = "is a folder" if self._stored.is_dir() else "does not exist"
             raise LabelError(f"{path}: {cause}; give the path of a file")
-        self.path, self.size = path, path.stat().st_size
+        self.size = self._stored.stat().st_size
         check_size(path, self.size, MAX_BYTES)
-        with path.open("rb") as file:
+        with self._stored.open("rb") as file:
             # A pipe can be read only once, so all of it is kept.
-            self.head = file.read(min(self.size, HEAD_BYTES) if path.is_file() else MAX_BYTES + 1)
+            is_pipe = not self._stored.is_file()
+            self.head = file.read(MAX_BYTES + 1 if is_pipe else min(self.size, HEAD_BYTES))
         self.size = max(self.size, len(self.head))
         check_size(path, self.size, MAX_BYTES)
         self.encoding = encoding
@@ -72,7 +75,7 @@ class TextFile:
 
     def open(self) -> io.BufferedIOBase:
         """The undecoded bytes."""
-        return io.BytesIO(self.head) if len(self.head) == self.size else self.path.open("rb")
+        return io.BytesIO(self.head) if len(self.head) == self.size else self._stored.open("rb")
 
     def blocks(self) -> Iterator[str]:
         """The text in pieces of whole lines, with Unix line ends."""

@@ -58,7 +58,7 @@ class TimeReader:
     def __init__(self, source: object) -> None:
         self._source = source
         # Times recur, so remembering them saves both parsing and memory.
-        self._parsed: dict[tuple[str, float], float] = {}
+        self._parsed: dict[str | tuple[str, float], float] = {}
         self._marks: dict[str, str] = {}
         self._doubtful: dict[str, tuple[int, str]] = {}
         self._has_decimals = self._small_unit = False
@@ -66,15 +66,17 @@ class TimeReader:
 
     def seconds(self, text: str, line: int, unit: float = 1.0) -> float:
         """The time in a cell, in seconds. `unit` scales a bare number."""
-        if unit == 1 and self._settled and self._settled.fullmatch(text):
-            return float(text)
-        value = self._parsed.get((text, unit))
+        key = text if unit == 1 else (text, unit)
+        value = self._parsed.get(key)
         if value is None:
-            if len(self._parsed) > 50_000:
+            if len(self._parsed) > 100_000:
                 self._parsed.clear()
-            self._note(text, line, unit)
-            value = parse_seconds(text, f"{self._source}, line {line}", unit)
-            self._parsed[text, unit] = value
+            if unit == 1 and self._settled and self._settled.fullmatch(text):
+                value = float(text)
+            else:
+                self._note(text, line, unit)
+                value = parse_seconds(text, f"{self._source}, line {line}", unit)
+            self._parsed[key] = value
         return value
 
     def _note(self, text: str, line: int, unit: float) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from sed_tf import spans
+from sed_tf import spans, storage
 from sed_tf.errors import LabelError, SettingError
 from sed_tf.events import EventTable
 from sed_tf.labels import LabelOptions, Labels, LabelSources, read_detections, read_labels
@@ -201,7 +201,7 @@ def _durations(
         path = "durations"
         written = {name: parse_seconds(str(s), f"{path}[{name!r}]") for name, s in given.items()}
     else:
-        path, written = str(given), read_durations(Path(given), encoding)
+        path, written = str(given), read_durations(storage.as_path(given), encoding)
     found = NameIndex(written).find_all(dict.fromkeys(names, path))
     if missing := [name for name in names if name not in found]:
         raise LabelError(

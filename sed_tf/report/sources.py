@@ -66,8 +66,9 @@ class Request:
         folder = storage.as_path(self.audio or "")
         stems = {path.with_suffix("") for path in audio.find_audio(folder, quiet=True).values()}
         return any(
-            not is_detections(path) and (path.with_suffix("") in stems or not files.is_other(path))
-            for path in files.find(folder, self.label_options)
+            not is_detections(folder / name)
+            and ((folder / name).with_suffix("") in stems or not files.is_other(name))
+            for name in files.find(folder, self.label_options)
         )
 
 

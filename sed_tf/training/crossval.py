@@ -65,7 +65,7 @@ def make_folds(features: Features, protocol: Protocol) -> list[Features]:
         count = protocol.folds or _DEFAULT_FOLDS
         return cross_validation_folds(features, count, protocol.fold_seed)
     names = [r.name for r in features.recordings if r.spans and not r.background]
-    tables = read_folds(Path(protocol.fold_files), names)
+    tables = read_folds(storage.as_path(protocol.fold_files), names)
     if protocol.fold_seed and all("val" in table.values() for table in tables):
         raise SettingError(
             f"fold_seed={protocol.fold_seed} has no effect, as {protocol.fold_files} gives every "

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -73,6 +74,18 @@ def test_copies_join_their_original_and_move_nothing(tmp_path):
     for out in (corpus.features, tmp_path / "new"):
         found = [*split_of(corpus.extract(out=out)).values()]
         assert found[:10][::-1] == found[10:] == [*first.values()]
+
+
+def test_exact_copies_that_are_added_under_shorter_names_move_nothing(tmp_path):
+    corpus = make_corpus(tmp_path, 10, seconds=4)
+    first = split_of(corpus.extract(preset="thesis"))
+    for name, copy in zip(first, "abcdefghij", strict=True):
+        shutil.copy(corpus.audio / name, corpus.audio / f"{copy}.wav")
+        os.utime(corpus.audio / name, (1e9, 1e9))
+        corpus.table[f"{copy}.wav"] = corpus.table[name]
+    corpus.save_labels()
+    found = [*split_of(corpus.extract(out=tmp_path / "new", preset="thesis")).values()]
+    assert found[:10] == found[10:] == [*first.values()]
 
 
 def test_a_copy_of_a_recording_that_is_split_by_time_is_left_out(tmp_path):

@@ -238,6 +238,7 @@ def test_no_column_of_a_splits_file_is_ignored(write, logged):
         return [row.group for row in found.values()]
 
     assert groups("filename,split,Site ID\na,train,n\nb,,n\nc,,s") == ["n", "n", "s"]
+    assert groups("filename,site\na,pond\nb,Pond\nc,Pond") == ["Pond"] * 3
     assert groups("filename,recorder,site\na,1,n\nb,2,n\nc,3,s") == ["n", "n", "s"]
     with pytest.raises(SedError, match="grouped by recorder, site"):
         groups("filename,recorder,site\na,1,n\nb,2,n\nc,2,s")

@@ -12,6 +12,7 @@ from sed_tf.events import Event
 from sed_tf.labels import Annotation, LabelOptions, Stretch, labels_for, read_labels
 from sed_tf.labels.audio_corpus import Corpus
 from sed_tf.labels.formats.writers import write_annotations
+from sed_tf.storage import as_path
 
 EVENTS = "filename,onset,offset,event_label\n"
 VERDICTS = "filename,onset,offset,event_label,verdict\n"
@@ -35,7 +36,7 @@ def known(write, tmp_path):
 
 
 def test_tags_say_what_but_not_when(known):
-    found = known(TAGS + "a.wav\tdog,cat\nb.wav\t\n", EVENTS + "c.wav,1,2,owl")
+    found = known(TAGS + "a.wav\tdog,cat\nb.wav\t\n", EVENTS + "c.wav,1,2,owl\nc,3,4,cat")
     assert found["a"] == Annotation(tags=[(0, 10, "cat"), (0, 10, "dog")], tagged=ALL)
     assert (found["a"].known("dog"), found["a"].known("owl")) == ([], ALL)
     assert found["b"].known("dog") == found["c"].known("dog") == ALL
@@ -194,7 +195,7 @@ def test_options_for_other_files_leave_the_review_apps_table_alone(known):
 def test_own_classes(known):
     found = known(EVENTS + "a,1,2,dog\nb,,,", TAGS + "c\tcat", own_classes=True)
     assert (found["b"].known("dog"), found["b"].known("cat")) == (ALL, [])
-    assert found["c"].known("dog") == []
+    assert found["c"] == Annotation(tags=[(0, 10, "cat")])
 
 
 def test_doubt_marks_lists_and_placeholders(known):
@@ -277,6 +278,31 @@ def test_folder_tags(tmp_path, write):
     assert found["dog/7.wav"] == Annotation([Event(0.25, 0.5, "dog")], [(0, 1, None)])
 
 
+def test_folders_of_dates_and_sites_are_no_classes(tmp_path):
+    names = ["wren/2024-05/1.wav", "wren/audio/2.wav", "site1/wren/3.wav", "site1/owl/4.wav"]
+    labels = labels_for(dict.fromkeys(names, 1.0), tmp_path, None, LabelOptions(folder_tags=True))
+    assert [labels.annotations[name].classes for name in names] == [{"wren"}] * 3 + [{"owl"}]
+
+
+def test_remote_labels_are_known_by_their_urls(logged):
+    folder = as_path("memory://bucket/labels")
+    (folder / "pond/a.txt").write_text("1\t2\tbark")
+    (folder / "b.txt").write_text("1\t2\tbark")
+    (folder.parent / "map.csv").write_text("bark,dog")
+    options = LabelOptions(label_map="memory://bucket/map.csv")
+    dog = [Event(1, 2, "dog")]
+    assert read_labels(str(folder), options).events == {"b": dog, "pond/a": dog}
+    durations = {"pond/a.wav": 5.0, "hill/a.wav": 5.0}
+    assert labels_for(durations, folder, None, options).events == {"pond/a.wav": dog}
+    assert "memory://bucket/labels: no recording for 1" in logged.text
+    (folder / "b.txt").write_text("1\t2\tbark\n3\tx\tbark")
+    for given in (folder, folder / "b.txt"):
+        with pytest.raises(LabelError, match="^memory://bucket/labels/b.txt, line 2"):
+            read_labels(str(given))
+    with pytest.raises(SettingError, match="is not a file"):
+        read_labels({"a": ["dog"]}, LabelOptions(label_map="C:\\map.csv"))
+
+
 def test_background_inside_and_outside_the_audio_folder(tmp_path):
     folder = recordings(tmp_path / "audio", "a.wav", "b.wav", "rain/a.wav")
     outside = recordings(tmp_path / "rain", "a.wav")
@@ -351,11 +377,20 @@ def test_a_row_is_for_its_own_channel_once_channels_are_read_apart(tmp_path, wri
     assert classes(2, ignore_columns=("channel",)) == classes(None)
 
 
-def test_sources_with_no_class_in_common_get_a_hint(known, logged):
-    wrens, owls = EVENTS + "a,1,2,wren", EVENTS + "b,1,2,owl"
-    known(wrens, owls, own_classes=True)
-    known(wrens, EVENTS + "a,1,2,owl")
-    known(wrens, owls + "\nb,3,4,wren")
-    assert "--own_classes" not in logged.text
-    known(wrens, owls)
-    assert "--own_classes" in logged.text
+def test_a_table_for_each_species_says_nothing_of_the_others(known, write, logged):
+    wrens, owls = EVENTS + "a,1,2,wren\nc,,,", EVENTS + "b,1,2,owl\nc,3,4,owl"
+    assert known(wrens, EVENTS + "a,1,2,owl\nc,,,")["a"].checked == [(0, 10, None)]
+    assert known(wrens, owls + "\nb,3,4,wren")["a"].known("owl") == ALL
+    assert known(wrens, owls, label_map="*=bird")["a"].checked == [(0, 10, None)]
+    for option in ({"own_classes": False}, {"fully_labelled": True}, {"unmentioned": "absent"}):
+        assert known(wrens, owls, **option)["a"].known("owl") == ALL
+    assert "own_classes" not in logged.text
+    found = known(wrens, owls)
+    assert [found[name].known("owl") for name in "abc"] == [[], ALL, ALL]
+    assert [found[name].known("wren") for name in "abc"] == [ALL, [], ALL]
+    assert "--noown_classes" in logged.text
+    folder = write({"l/wren.csv": wrens, "l/owl.csv": owls, "l/none.csv": EVENTS + "d,,,\ne,,,"})
+    found = read_labels(folder.parent).annotations
+    assert (found["a"].known("owl"), found["d"]) == ([], Annotation.absent())
+    folder = write({"each/a.txt": "1\t2\twren", "each/b.txt": "1\t2\towl"})
+    assert read_labels(folder.parent).annotations["a"].known("owl") == [(0, float("inf"))]

@@ -1,5 +1,6 @@
 """Columns of confidences: an annotator's are soft targets, and a detector's are not."""
 
+import functools
 import re
 from pathlib import Path
 
@@ -18,6 +19,7 @@ _DETECTORS = {"detector", "model", "birdnet", "det", "auto", "predicted", "predi
 _OUTPUT = re.compile("detect|predict|result|output|correct", re.IGNORECASE)  # In a file's name.
 
 
+@functools.lru_cache(16384)
 def value(text: str) -> float | None:
     """The number in a cell, with a percentage as a fraction."""
     return number(text.removesuffix("%").strip(), 0.01 if text.endswith("%") else 1.0)

@@ -42,13 +42,13 @@ _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson", ".jams", ".data")
 _NEVER_EMPTY = (".eaf", ".jams", ".xls", ".xlsx", ".xlsm", ".xlsb", ".ods")
 
 
-def read_file(path: Path, reading: Reading) -> list[Sheet]:
-    """What one file says. Only a workbook gives more than one sheet."""
-    file = TextFile(path, reading.options.encoding)
+def read_file(file: TextFile, reading: Reading) -> list[Sheet]:
+    """What one file says. A workbook, or a table whose channels are read apart, gives several."""
+    path = file.path
     if not file.size and path.suffix.lower() in _NEVER_EMPTY:
         raise LabelError(f"{path}: is empty, as a failed save leaves it; save it again")
     if file.head.startswith(_REVIEW_HEADER):
-        return [_read_review(path, reading)]
+        return [_read_review(file, reading)]
     if workbook.is_workbook(file.head):
         return _read_workbook(file, reading)
     if elan.is_elan(file.head):
@@ -88,11 +88,12 @@ def _read_table(table: Table, path: Path, reading: Reading) -> Sheet:
     return read_rows(table, file_column.find(table, at, reading, path), reading, path)
 
 
-def _read_review(path: Path, reading: Reading) -> Sheet:
+def _read_review(file: TextFile, reading: Reading) -> Sheet:
     """The verdicts of `sed-tf review`, to which options that describe other files do not apply."""
     plain = dataclasses.replace(reading, options=LabelOptions(ignore_columns=("queue", "asked_by")))
-    table = tables.load(TextFile(path), columns.known_headings(plain.options))
-    sheet = _read_table(table, path, plain)
+    file.encoding = ""
+    table = tables.load(file, columns.known_headings(plain.options))
+    sheet = _read_table(table, file.path, plain)
     sheet.final_classes = sheet.reviewed = True
     return sheet
 

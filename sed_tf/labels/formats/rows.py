@@ -250,7 +250,7 @@ class _RowReader:
             self._read_timeless(row, label, verdict)
             return
         for name in self._classes(row, label) or [""] if self._lists else [label]:
-            event = Event(*row.span, name, confidence)
+            event = Event(*row.span, class_name(name), confidence)
             sheet.add(row.name, row.where, event, verdict, self._band(cells))
 
     def _classes(self, row: TimedRow, label: str) -> list[str]:
