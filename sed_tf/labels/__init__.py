@@ -5,7 +5,8 @@
 """
 
 from sed_tf.labels.annotation import Annotation, Labels, Stretch
-from sed_tf.labels.corpus import labels_for, read_detections, read_labels
+from sed_tf.labels.corpus import labels_for, read_labels
+from sed_tf.labels.detections import read_detections
 from sed_tf.labels.options import LabelOptions
 from sed_tf.labels.sources import LabelSources
 

@@ -9,7 +9,6 @@ from typing import TypeVar
 
 from sed_tf import audio
 from sed_tf.errors import LabelError
-from sed_tf.events import EventTable
 from sed_tf.labels import coverage, folder_tags, matching, own_classes
 from sed_tf.labels.annotation import WHOLE, Annotation, Band, Labels, Stretch
 from sed_tf.labels.classes import Classes
@@ -39,21 +38,11 @@ def read_labels(labels: LabelSources, options: LabelOptions = LabelOptions()) ->
         What is known of each recording, under its name as written. A file for one recording gives
         that recording its own name, less the tool's ending.
     """
-    return _read_alone(labels, Reading(options))
+    return read_alone(labels, Reading(options))
 
 
-def read_detections(detections: LabelSources, options: LabelOptions = LabelOptions()) -> EventTable:
-    """Read a detector's output in any label format, or as a Python object.
-
-    Returns:
-        Each recording's detections with their confidences. Overlaps are not joined, and rows that
-        a reviewer rejected are left out.
-    """
-    labels = _read_alone(detections, Reading(options, detections=True))
-    return {name: known.events for name, known in labels.annotations.items()}
-
-
-def _read_alone(labels: LabelSources, reading: Reading) -> Labels:
+def read_alone(labels: LabelSources, reading: Reading) -> Labels:
+    """Read labels, or detections if `reading` says so, with no audio at hand."""
     sources = [read_source(given, reading) for given in as_list(labels)]
     if not sources:
         raise LabelError("no labels were given; give a label file or a folder of them")

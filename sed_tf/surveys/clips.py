@@ -18,10 +18,10 @@ from sed_tf import audio as audio_files
 from sed_tf import storage
 from sed_tf.errors import AudioError, DataError, SettingError, StorageError
 from sed_tf.labels import LabelOptions, LabelSources
+from sed_tf.labels.detections import Events
 from sed_tf.labels.names import listed, parts
 from sed_tf.parallel import workers
 from sed_tf.settings import setting
-from sed_tf.surveys.columns import Events
 from sed_tf.surveys.survey import Recording, Selection, Survey, read_survey
 
 log = logging.getLogger(__name__)

@@ -13,10 +13,10 @@ from sed_tf.errors import DataError, SettingError
 from sed_tf.inference.contents import Contents, Searched
 from sed_tf.labels import LabelOptions, LabelSources
 from sed_tf.labels.classes import renames
+from sed_tf.labels.detections import Columns, Events, read_columns
 from sed_tf.labels.names import NameIndex, listed, parts
 from sed_tf.labels.sources import as_list
 from sed_tf.settings import Settings, setting
-from sed_tf.surveys.columns import Columns, Events, read_columns
 
 
 @dataclasses.dataclass(frozen=True)

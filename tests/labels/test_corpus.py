@@ -230,6 +230,15 @@ def test_formulas_stay_text_and_labels_are_not_detections(tmp_path):
     assert json.loads((tmp_path / "jsonl").read_text().splitlines()[0]) == {"filename": "b.wav"}
 
 
+@pytest.mark.parametrize("extra", ["", "# checked\n", "Total,,,,\n", "c.wav,1,2,e\u0301,nan\n"])
+def test_own_detections_read_as_any_table_does(write, extra):
+    text = "filename,onset,offset,event_label,confidence\nb.wav,,,,\n"
+    path = write({"d.csv": text + "a.wav,3,4,'=x,0.5\na.wav,1,2,owl?,0.25\n" + extra})
+    found = read_detections(path)
+    assert [*found.items()] == [*read_detections([path]).items()]
+    assert found["a.wav"] == [Event(1, 2, "owl?", 0.25), Event(3, 4, "=x", 0.5)]
+
+
 def test_no_column_of_a_splits_file_is_ignored(write, logged):
     names = ["a.wav", "b.wav", "c.wav"]
 

@@ -1,4 +1,4 @@
-"""A table of events as arrays, so that a million take little time and memory."""
+"""Reading a detector's output, as events or as arrays, in which a million take little memory."""
 
 import csv
 import dataclasses
@@ -11,10 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sed_tf import storage
-from sed_tf.events import EventTable
-from sed_tf.labels import LabelOptions, read_detections
+from sed_tf.events import Event, EventTable
+from sed_tf.labels.corpus import read_alone
 from sed_tf.labels.formats.writers import HEADERS
+from sed_tf.labels.label_text import class_name
+from sed_tf.labels.names import is_audio_name
+from sed_tf.labels.options import LabelOptions
+from sed_tf.labels.reading import Reading
+from sed_tf.labels.sources import LabelSources
 from sed_tf.labels.tables import FORMULA
+from sed_tf.labels.text import MAX_BYTES
 from sed_tf.labels.times import MAX_SECONDS
 
 # `recording` and `label` are places in lists of names. `confidence` is NaN where none is given.
@@ -53,6 +59,17 @@ def _from_table(table: EventTable) -> Columns:
     return Columns(list(table), list(labels), events)
 
 
+def _to_table(columns: Columns) -> EventTable:
+    found: list[list[Event]] = [[] for _ in columns.names]
+    rows = itertools.chain.from_iterable(
+        columns.events[first : first + _BLOCK_ROWS].tolist()
+        for first in range(0, len(columns.events), _BLOCK_ROWS)
+    )
+    for recording, label, onset, offset, confidence in rows:
+        found[recording].append(Event(onset, offset, columns.classes[label], confidence))
+    return {name: sorted(own) for name, own in sorted(zip(columns.names, found, strict=True))}
+
+
 def _block(rows: list[list[str]], names: _Numbers, labels: _Numbers) -> Events:
     numbers = [names[row[0]] for row in rows]
     filled = [any(row[1:]) for row in rows]
@@ -88,7 +105,10 @@ def _read_own(path: Path) -> Columns | None:
     events = np.concatenate(blocks)
     onset, offset = events["onset"], events["offset"]
     sound_times = np.all((onset >= 0) & (onset <= offset) & (offset < MAX_SECONDS))
-    if not sound_times or not all(text and text == text.strip() for text in (*names, *labels)):
+    plain = all(text and text == text.strip() for text in names) and all(
+        text and text == class_name(text) for text in labels
+    )
+    if not (sound_times and plain and np.isfinite(events["confidence"]).all()):
         return None
     return Columns(_unquoted(names, separator), _unquoted(labels, separator), events)
 
@@ -97,10 +117,35 @@ def _unquoted(texts: Iterable[str], separator: str) -> list[str]:
     return [t[1:] if separator == "," and t[0] == "'" and FORMULA.match(t) else t for t in texts]
 
 
+def _own_table(source: Any, options: LabelOptions, limit: float = np.inf) -> Columns | None:
+    """The source, if it is a table of `detect`'s of up to `limit` bytes, and no option applies."""
+    path = storage.as_path(source) if isinstance(source, str) else source
+    is_file = hasattr(path, "is_file") and path.is_file()
+    if options != LabelOptions() or not is_file or path.stat().st_size > limit:
+        return None
+    with storage.fetched(path) as local:
+        return _read_own(local)
+
+
+def _read_any(source: LabelSources, options: LabelOptions) -> EventTable:
+    labels = read_alone(source, Reading(options, detections=True))
+    return {name: known.events for name, known in labels.annotations.items()}
+
+
+def read_detections(detections: LabelSources, options: LabelOptions = LabelOptions()) -> EventTable:
+    """Read a detector's output in any label format, or as a Python object.
+
+    Returns:
+        Each recording's detections with their confidences. Overlaps are not joined, and rows that
+        a reviewer rejected are left out.
+    """
+    own = _own_table(detections, options, MAX_BYTES)
+    # Another name may be a comment or a total that someone added.
+    if own and all(map(is_audio_name, own.names)):
+        return _to_table(own)
+    return _read_any(detections, options)
+
+
 def read_columns(source: Any, options: LabelOptions) -> Columns:
-    """Read a detector's output: a path in any label format, or a Python object."""
-    if options == LabelOptions() and hasattr(source, "is_file") and source.is_file():
-        with storage.fetched(source) as local:
-            if own := _read_own(local):
-                return own
-    return _from_table(read_detections(source, options))
+    """As `read_detections`, but as arrays. A table of `detect`'s may then be of any size."""
+    return _own_table(source, options) or _from_table(_read_any(source, options))
