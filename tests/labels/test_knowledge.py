@@ -192,6 +192,20 @@ def test_options_for_other_files_leave_the_review_apps_table_alone(known):
     assert set(known(EVENTS + "a,1,2,dog", review.splitlines()[0])) == {"a"}
 
 
+def test_a_count_of_zero_is_an_absence(known):
+    found = known("file,start,end,label,No. of calls\na,1,2,dog,2\na,3,4,owl,0\na,5,6,dog,")["a"]
+    assert (found.classes, len(found.events), found.known("owl")) == ({"dog"}, 2, ALL)
+    found = known("file,species,count\na,dog,2\nb,dog,0")
+    assert (found["a"].classes, found["b"].classes, found["b"].known("dog")) == (
+        {"dog"},
+        set(),
+        ALL,
+    )
+    assert (
+        len(known("file,start,end,label,count\na,1,2,x,0\na,3,4,x,1\na,5,6,x,2")["a"].events) == 3
+    )
+
+
 def test_own_classes(known):
     found = known(EVENTS + "a,1,2,dog\nb,,,", TAGS + "c\tcat", own_classes=True)
     assert (found["b"].known("dog"), found["b"].known("cat")) == (ALL, [])

@@ -12,6 +12,7 @@ from sed_tf.labels.headings import heading, keys
 from sed_tf.labels.names import listed
 from sed_tf.labels.reading import Reading
 from sed_tf.labels.sheet import Verdict
+from sed_tf.labels.times import number
 
 # Spreadsheets write true and false in their user's language.
 _YES = {
@@ -82,6 +83,8 @@ _IS_REVIEWED = {"verified", "validated", "checked", "reviewed", "review", "statu
 # These may hold a verdict, a corrected class or something else.
 _IS_OUTCOME = {"qc", "qa", "outcome", "result", "assessment", "evaluation", "truth", "groundtruth"}
 
+_COUNTS = re.compile(r"counts?|abundance|(n|no|num|number)?(of)?(calls|individuals)(count)?")
+
 
 class Review(NamedTuple):
     """The verdict for each value of each column that gives one.
@@ -146,6 +149,14 @@ def may_judge(table: Table, column: int) -> bool:
     row_numbers = answers <= {"0", "1"} and max(counts.values()) == 1
     polar = answers & (_YES | _NO | _POLAR)
     return len(words) > 1 and bool(polar) and not (row_numbers and found.key in ("", "id", "1"))
+
+
+def _counts_none(table: Table, column: int) -> bool:
+    """Whether a column counts calls or animals, and some row has none."""
+    if not _COUNTS.fullmatch(heading(table.name(column)).key):
+        return False
+    row_numbers = all(cell(row, column) == str(i) for i, (_, row) in enumerate(table.top))
+    return 0 in map(number, table.values[column]) and not (row_numbers and len(table.top) > 2)
 
 
 def _sorts_detections(table: Table, at: Layout, column: int) -> bool:
@@ -253,6 +264,11 @@ def find(table: Table, at: Layout, reading: Reading) -> Review:
                 Verdict.REJECTED in found and not is_note
             )
             partial |= judged or at.by_detector or (scored and not is_note and not question)
+        elif _counts_none(table, column):
+            columns[column] = {
+                text: Verdict.REJECTED if number(text) == 0 else Verdict.ACCEPTED
+                for text in table.values[column]
+            }
         elif reading.detections:
             continue
         elif may_judge(table, column) or (scored and _sorts_detections(table, at, column)):
