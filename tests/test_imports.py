@@ -30,7 +30,7 @@ os.environ["KERAS_BACKEND"] = "jax"
 sys.modules.update(dict.fromkeys(["tensorflow", "soundfile", "soxr", "av", "onnxruntime"]))
 from experiments.bench import step
 step._CPU_FRAMES = 64
-print(*step.measure(2, step.presets.preset("thesis", layers=1, batch_size=8, window_frames=4)))
+print(*step.measure(2, step.presets.preset("thesis", layers=1, batch_size=4, window_frames=8)))
 """
     speed, difference = map(float, printed(script).split())
     assert speed > 0 and difference < 1e-4
