@@ -105,11 +105,9 @@ def fit(
     if not monitor.finished:
         user.begin_training()
     while not monitor.finished:
-        skip = state.step
         if lesson := curriculum.lesson(state.checked_progress, trainees[0].predict):
-            pipeline.change_audio(*lesson, seed=recipe.training.seed + state.step)
-            skip = 0
-        batches = pipeline.dataset(skip, job.custom.augment)
+            pipeline.change_audio(*lesson, seed=recipe.training.seed + state.round_step)
+        batches = pipeline.dataset(state.step - state.round_step, job.custom.augment)
         with _explaining_failures(features):
             trainer.fit(
                 batches, steps_per_epoch=1 << 30, shuffle=False, verbose=0, callbacks=[monitor]

@@ -141,6 +141,8 @@ class Monitor(keras.callbacks.Callback):
         scores = {name: state.models[0].history[-1][name] for name in _SCORES} | {"loss": costs[0]}
         self._user.end_epoch(scores, last=schedule.finished(state))
         new_round = self._curriculum.round_at(state.checked_progress) > last_round
+        if new_round:
+            state.round_step = state.step
         self._trainer.stop_training = self.finished or new_round
         best = [array for trainee in self._trainees for array in trainee.best_weights]
         self._checkpoint.save(state, [variable.numpy() for variable in self._variables()] + best)

@@ -68,6 +68,7 @@ class RunState:
 
     Attributes:
         settled_progress: The share of the cycle after which the rest is cut short, if it is.
+        round_step: The step at which the curriculum's present round began.
     """
 
     models: list[ModelProgress]
@@ -76,6 +77,7 @@ class RunState:
     checked_step: int = 0
     checked_progress: float = 0.0
     settled_progress: float | None = None
+    round_step: int = 0
 
 
 class Schedule:
