@@ -92,7 +92,7 @@ test: $(VENV)/installed-dev node_modules/.package-lock.json ## Run lint, types a
 	node_modules/.bin/eslint sed_tf
 	"$(BIN)/lint-imports"
 	"$(BIN)/mypy"
-	"$(BIN)/pytest" --numprocesses=2 --dist=loadfile $(FLAGS)
+	"$(BIN)/pytest" --numprocesses=2 --dist=loadfile --no-loadscope-reorder $(FLAGS)
 
 slim: $(VENV)/installed-dev ## Make the slim install in .venv-slim, and test it
 	rm -rf .venv-slim build

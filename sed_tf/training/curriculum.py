@@ -18,7 +18,7 @@ _UNLABELLED_PER_LABELLED = 4  # Up to this much unlabelled audio lengthens the r
 _ROUNDS, _SHORT_ROUNDS = (1 / 8, 2 / 8, 3 / 8, 4 / 8, 5 / 8, 6 / 8), (1 / 8, 3 / 8, 5 / 8)
 _SHORT_RUN_FRAMES = 4_000_000
 _FRAMES_PER_MINUTE = 3_000_000  # Roughly, on a CPU.
-_FALSE_ALARM_COST = 2.5
+_MOST_FALSE_ALARM_COST = 2.5
 _ESTIMATED_FRAMES = 600_000
 
 
@@ -61,7 +61,8 @@ class Curriculum:
         Where a few recordings of many are labelled, they were picked for their sounds.
         """
         picked = self._material.unlabelled_frames > self._material.labelled_frames
-        return _FALSE_ALARM_COST if picked and self.spends_validation else 1
+        cost = min(1 / self._material.richness, _MOST_FALSE_ALARM_COST)
+        return cost if picked and self.spends_validation else 1
 
     @property
     def keeps_latest(self) -> bool:

@@ -22,7 +22,7 @@ def clip(*bumps, code=UNKNOWN):
 def filled(first, *others):
     """The estimates for some clips, which stand among empty ones, ten in all."""
     clips = [first, *others, *(clip() for _ in range(9 - len(others)))]
-    return fill_unknown(clips, np.float32([0.2, 0.2]))
+    return fill_unknown(clips, np.float32([0.2, 0.2]), richness=0.3)
 
 
 def test_the_likeliest_clips_get_soft_targets_and_the_others_absences():
@@ -31,6 +31,11 @@ def test_the_likeliest_clips_get_soft_targets_and_the_others_absences():
     )
     assert likely[[30, 95, 260], 0].tolist() == [80, 20, ABSENT]
     assert not likely[:, 1].any() and not unlikely.any() and not np.any(empty)
+
+
+def test_a_common_class_is_ruled_out_nowhere():
+    estimates = fill_unknown([clip((0, 10, 50, 0.2))] * 10, np.float32([0.2, 0.2]), richness=1)
+    assert {codes[30, 0] for codes in estimates} == {40}
 
 
 def test_an_accepted_sound_speaks_for_the_like_sounds_around_it():
@@ -54,7 +59,7 @@ def test_a_rejection_speaks_for_the_like_sounds_around_it():
 
 
 def test_confident_sounds_beyond_the_expected_number_are_never_taken_as_absent():
-    estimates = fill_unknown([clip((0, 10, 50, 0.9))] * 20, np.float32([0.05, 0.05]))
+    estimates = fill_unknown([clip((0, 10, 50, 0.9))] * 20, np.float32([0.05, 0.05]), 0.3)
     assert {codes[30, 0] for codes in estimates} == {180}
 
 

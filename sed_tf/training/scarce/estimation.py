@@ -1,8 +1,8 @@
 """Estimating unknown labels from a network's own probabilities, a clip at a time.
 
 In the clips with most evidence of a class, the network's probabilities become soft targets, which
-it must then give under augmentation too. In the others, the class is taken to be absent. Rounding
-the probabilities to 0 or 1 would teach it its own mistakes: on birdsong, half of them are wrong.
+it must then give under augmentation too. In the others, a rare class is taken to be absent.
+Rounding to 0 or 1 would teach the network its own mistakes: on birdsong, half of them are wrong.
 """
 
 from collections.abc import Sequence
@@ -20,8 +20,7 @@ _SMOOTHING_FRAMES, _EVIDENCE_FRAMES = 5, 24
 _EXPLAINED = 0.3  # What is left of a probability where another class is labelled active.
 _MOST_PREVALENCE = 0.3
 _SUSPECTS = 1.5  # For each clip that is expected to hold a class.
-# People label the audio that has their sounds, so the rest holds about this share as many.
-_UNLABELLED_PREVALENCE = 0.3
+_COMMON = 0.1  # A class in this share of the clips is too likely to be ruled out in any.
 _CONFIDENT = 0.5
 _LEVELS = 10  # Coarse estimates keep the label records small.
 _NETWORK_SHARE = 0.4  # Of a tag's target; the rest is from the log-mels.
@@ -43,10 +42,12 @@ def smoothed(probabilities: Floats) -> Floats:
     return np.asarray(ndimage.uniform_filter1d(probabilities, _SMOOTHING_FRAMES, axis=0))
 
 
-def fill_unknown(clips: Sequence[Clip], prevalence: Floats) -> list[Codes]:
+def fill_unknown(clips: Sequence[Clip], prevalence: Floats, richness: float) -> list[Codes]:
     """Each clip's codes, with estimates for what was unknown.
 
-    `prevalence` is the share [classes] of the checked clips that hold each class.
+    Args:
+        prevalence: The share [classes] of the checked clips that hold each class.
+        richness: How often unlabelled clips hold a class, beside those.
     """
     tracks = [_with_labels(clip) for clip in clips]
     evidence = np.array([np.sort(t, axis=0)[-_EVIDENCE_FRAMES:].mean(axis=0) for t in tracks])
@@ -55,13 +56,14 @@ def fill_unknown(clips: Sequence[Clip], prevalence: Floats) -> list[Codes]:
     is_open &= labelled | ~np.array([_is_rejected(clip) for clip in clips])
 
     is_unlabelled = np.array([(clip.codes == UNKNOWN).all() for clip in clips])
-    chances = np.where(is_unlabelled, _UNLABELLED_PREVALENCE, 1) @ is_open
+    chances = np.where(is_unlabelled, richness, 1) @ is_open
     expected = chances * np.minimum((prevalence + prevalence.mean()) / 2, _MOST_PREVALENCE)
     # Similar classes fire together, so each is marked down by how far it trails the first.
     scores = is_open * evidence
     scores *= scores / np.maximum(scores.max(axis=1, keepdims=True), 1e-3)
     ranks = np.argsort(np.argsort(-scores, axis=0), axis=0)
-    suspected = is_open & (labelled | (ranks < _SUSPECTS * expected) | (evidence > _CONFIDENT))
+    likely = (ranks < _SUSPECTS * expected) | (expected >= _COMMON * is_open.sum(axis=0))
+    suspected = is_open & (labelled | likely | (evidence > _CONFIDENT))
 
     filled = []
     for clip, track, suspects, holds in zip(clips, tracks, suspected, labelled, strict=True):

@@ -19,6 +19,7 @@ from sed_tf.training.scarce.tag_times import TagTimer
 
 _PROFILE_FRAMES, _MOST_CELLS = 1_000_000, 20_000_000
 _UNLABELLED_DRAWS = 1.4  # The most for each labelled one.
+_LEAST_RICHNESS = 0.3
 _SHORTEST_EMPHASIS = 64  # A brief label, such as a verdict, is drawn like one of this many frames.
 Lesson = tuple[list[Segment], dict[str, Estimate]]
 
@@ -31,6 +32,7 @@ class SelfTraining:
         unlabelled_frames: The others.
         unknown_share: How much of the split is unknown or only tagged, by frame and class.
         has_tags: Whether any of it is only tagged.
+        richness: How often the unlabelled audio is expected to hold a class, beside the labelled.
     """
 
     def __init__(self, features: Features, windows: Windows, seed: int) -> None:
@@ -62,6 +64,7 @@ class SelfTraining:
         frames = self.labelled_frames + self.unlabelled_frames
         self.unknown_share = unknown / (frames * len(features.classes))
         self._prevalence = (holding + 0.3) / (checked + 1)
+        self.richness = _richness(features)
         self._timer = self._tag_timer() if self.has_tags else None
 
     def from_labels(self) -> Lesson:
@@ -121,7 +124,7 @@ class SelfTraining:
             for part, codes, values in zip(parts, estimated, probabilities, strict=True)
             for rows in part.clips()
         ]
-        filled = estimation.fill_unknown(clips, self._prevalence)
+        filled = estimation.fill_unknown(clips, self._prevalence, self.richness)
         for clip, codes in zip(clips, filled, strict=True):
             clip.codes[:] = codes
         return estimated
@@ -167,6 +170,17 @@ class SelfTraining:
                 columns = np.flatnonzero(tagged[rows].any(axis=0))
                 active[rows] = self._timer.active(log_mels[rows], columns)
         return active
+
+
+def _richness(features: Features) -> float:
+    """People pick a recording to label for one of its sounds, so only the others are typical.
+
+    The more of the labelled recordings are empty, the less they were picked.
+    """
+    labelled = [r for r in features.recordings if r.labelled("train") and not r.background]
+    counts = [len(recording.examples) for recording in labelled if recording.examples]
+    picked = len(counts) / max(len(labelled), 1) * len(counts) / max(sum(counts), 1)
+    return max(1 - picked, _LEAST_RICHNESS)
 
 
 def _label_emphasis(stored: Codes) -> NDArray[np.float32]:
