@@ -192,15 +192,14 @@ def _same_sound(query: Fingerprint, reference: Fingerprint, at: _Alignment) -> b
         around = query[at.offset + LAG * first :][: LAG * len(theirs)]
         return _agree(around, theirs) if theirs.any() or around.any() else None
 
-    if not agrees(at.first_hit):
-        return False
     # A longer stretch is checked in four places, which may lie on either side of the hit.
     lacking, step = 3 if long else 0, (needed - _CHECKED_ROWS) / 3
     for side in (step, -step):
         place = at.first_hit + side
         while lacking and start <= place < stop and agrees(place) is not False:
             lacking, place = lacking - 1, place + side
-    return not lacking
+    # The hit itself is checked last: it seldom fails, and agreeing costs far more than failing.
+    return not lacking and bool(agrees(at.first_hit))
 
 
 def find_copies(
