@@ -11,11 +11,10 @@ from sed_tf.audio.frontend import audible
 from sed_tf.models.recipe import Sampling
 from sed_tf.training.data import augment, pools
 from sed_tf.training.data.augment import TILT_TERMS, Batch, Pool, Sources
-from sed_tf.training.data.distractors import Distractors
+from sed_tf.training.data.distractors import NEPERS_PER_DB, Distractors
 from sed_tf.training.data.pools import Integers, Layout
 
 _FAIR_ACTIVITY = 0.8  # Shared equally, this is how much of the time each class should be active.
-_NEPERS_PER_DB = math.log(10) / 20
 _FEWEST_KEPT_BANDS = 0.55
 
 
@@ -70,7 +69,7 @@ class Crops:
         shape = batches * self._batch_size, self._slots
         sources = self._sources(layout, shape, random)
         sizes = [settings.max_gain_db, *settings.max_tilt_db / np.sqrt(np.arange(1, TILT_TERMS))]
-        tilt = random.uniform(-1, 1, (*shape, TILT_TERMS)) * sizes * _NEPERS_PER_DB
+        tilt = random.uniform(-1, 1, (*shape, TILT_TERMS)) * sizes * NEPERS_PER_DB
         pitch = random.uniform(-1, 1, shape) * settings.max_pitch_bands
         cut = random.random(shape[0]) < settings.lowpass_share
         kept = np.where(cut, random.uniform(_FEWEST_KEPT_BANDS, 1, shape[0]), 1)

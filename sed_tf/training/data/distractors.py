@@ -4,6 +4,7 @@ A scene is a noise floor with a few sounds, and perhaps a recording fault. It is
 into mel bands, which is far quicker than making samples and transforming them.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sed_tf.audio.frontend import FrontEnd, LogMel, mel_filterbank
 
-_NEPERS_PER_DB = np.log(10) / 20
+NEPERS_PER_DB = math.log(10) / 20
 _NOISE_FRAMES = 512
 _PARTIALS = 40
 Array = NDArray[np.float64]
@@ -54,7 +55,7 @@ class _Painter:
         power = np.square(self._noise() * np.exp(self._wander(40, random.uniform(0, 0.3)))[:, None])
         for _ in range(random.choice(4, p=[0.12, 0.48, 0.28, 0.12])):
             colour = [self._rustle, self._voice, self._ring][random.choice(3, p=[0.55, 0.3, 0.15])]
-            loudness = np.exp(random.uniform(6, 50) * _NEPERS_PER_DB)
+            loudness = np.exp(random.uniform(6, 50) * NEPERS_PER_DB)
             power += np.square(loudness * colour() * self._envelope())
         scene = self._floor() + np.log(power) / 2
         if random.random() < 0.4:

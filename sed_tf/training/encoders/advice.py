@@ -3,8 +3,9 @@
 import statistics
 
 from sed_tf.datasets.features import Features
+from sed_tf.training.scarce.holding_out import has_few_examples
 
-_FEW_RECORDINGS, _FEW_EXAMPLES = 4, 30  # Of the median class.
+_FEW_RECORDINGS = 4  # Of the median class.
 _YAMNET_HZ, _BIRDNET_HZ = 7_500, 15_000
 _SHORT_HOP_SECONDS = 0.015  # The front end gives such hops to calls that are brief, as birds' are.
 
@@ -15,9 +16,8 @@ def encoder_advice(features: Features) -> str:
     if features.encoders or front_end.preset == "thesis":
         return ""
     training = [recording for recording in features.recordings if "train" in recording.parts]
-    counts = [[r.examples[name] for r in training if r.examples[name]] for name in features.classes]
-    examples, recordings = (statistics.median(map(total, counts)) for total in (sum, len))
-    if examples >= _FEW_EXAMPLES and recordings >= _FEW_RECORDINGS:
+    holding = (sum(bool(r.examples[name]) for r in training) for name in features.classes)
+    if not has_few_examples(features) and statistics.median(holding) >= _FEW_RECORDINGS:
         return ""
     options = {
         "yamnet": "--encoder=yamnet for everyday sound",

@@ -42,6 +42,11 @@ def spends_validation(features: Features, settings: Training, parent: Model | No
         return settings.spend_validation
     if parent and has_trained_on_validation(parent, features.segments("val")):
         return True
+    return has_few_examples(features)
+
+
+def has_few_examples(features: Features) -> bool:
+    """Whether the median class has few events and tags to train on."""
     training = [recording for recording in features.recordings if "train" in recording.parts]
     counts = (sum(r.examples[name] for r in training) for name in features.classes)
     return statistics.median(counts) < _FEW_EXAMPLES
