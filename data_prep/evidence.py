@@ -93,7 +93,7 @@ def _sound_lengths(sample: Sample, tag: Stretch) -> list[float]:
     bands = _power(wave, size)[:, 1:].reshape(-1, _TAG_BANDS, size // 2 // _TAG_BANDS).sum(axis=2)
     smooth = bands[2:] + bands[1:-1] + bands[:-2]
     excess = (smooth / np.quantile(smooth, 0.3, axis=0)).max(axis=1)
-    runs = np.flatnonzero(np.diff(excess > _SOUNDING, prepend=False, append=False)).reshape(-1, 2)
+    runs = spans.runs(excess > _SOUNDING)
     clear = runs[[excess[first:stop].max() > _CLEAR for first, stop in runs.tolist()]]
     joined, _ = spans.merge(clear, _FLICKER_FRAMES)
     return [(stop - first) * size / 2 / rate for first, stop in joined.tolist()]

@@ -2,6 +2,7 @@ from .clock.starts import ClockOptions as ClockOptions
 from .datasets.features import Features as Features
 from .errors import AudioError as AudioError
 from .errors import DataError as DataError
+from .errors import EncoderError as EncoderError
 from .errors import InstallError as InstallError
 from .errors import LabelError as LabelError
 from .errors import SedError as SedError

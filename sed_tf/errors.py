@@ -29,6 +29,10 @@ class StorageError(SedError):
     """A file or folder is missing, damaged, locked, or holds work that must not be replaced."""
 
 
+class EncoderError(SedError):
+    """An encoder cannot be downloaded, read or run."""
+
+
 class TrainingError(SedError):
     """Training or conversion ran, and gave no usable model."""
 

@@ -25,6 +25,11 @@ def merge(ranges: NDArray[Any], min_gap: float = 0) -> tuple[NDArray[Any], NDArr
     return joined, firsts
 
 
+def runs(active: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """The first index of each run of True values, and the index after its last, as [runs, 2]."""
+    return np.flatnonzero(np.diff(active, prepend=False, append=False)).reshape(-1, 2)
+
+
 def union(spans: Iterable[Span]) -> list[Span]:
     """The same time in order, with spans that overlap or touch joined and empty ones dropped."""
     ordered = sorted((start, end) for start, end in spans if end > start)

@@ -105,8 +105,7 @@ def activity(
     active = energy > threshold * so_far[-1] / len(samples)
     if not active.any():
         return np.zeros((0, 2)), 0.0
-    edges = np.flatnonzero(np.diff(active, prepend=False, append=False)).reshape(-1, 2)
-    times = spans.merge(edges, min_gap_seconds / HOP_SECONDS - 1e-6)[0] * HOP_SECONDS
+    times = spans.merge(spans.runs(active), min_gap_seconds / HOP_SECONDS - 1e-6)[0] * HOP_SECONDS
     return times.clip(max=len(samples) / sample_rate), float(np.sqrt(energy[active].mean()))
 
 

@@ -9,7 +9,7 @@ from sed_tf.errors import AudioError
 MIN_SAMPLE_RATE, MAX_SAMPLE_RATE = 100, 2_000_000
 MAX_CHANNELS = 256
 BLOCK_SAMPLES = 1 << 18
-UNKNOWN_BYTES = 0x7FFF0000  # Programs that write to a pipe state this length or more.
+UNKNOWN_BYTES = 0x7FFF0000  # Programs that write to a pipe state 0, or this length or more.
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from sed_tf.audio.decoders.linear import unpack
 from sed_tf.audio.formats import signatures
-from sed_tf.audio.info import MAX_CHANNELS, check_shape
+from sed_tf.audio.info import MAX_CHANNELS, UNKNOWN_BYTES, check_shape
 from sed_tf.audio.sources import opened
 from sed_tf.errors import AudioError, SettingError
 from sed_tf.settings import Settings, setting
@@ -31,7 +31,6 @@ _WAV_ENCODINGS = {
 _EXTENSIBLE = 0xFFFE
 _WAV = re.compile(rb"(RIFF|RF64|BW64)....WAVE", re.DOTALL)
 _METADATA = re.compile(rb"\0?[A-Za-z_][\w ]{3}...\0", re.DOTALL)
-_UNKNOWN_BYTES = 0x7FFF0000  # Recorders that cannot know the length state 0, or this much or more.
 _OPENING_BYTES, _READ_BYTES, _MAX_HEADER_BYTES = 4096, 1 << 16, 1 << 24
 _REMEDY = "pipe it through ffmpeg -i - -f wav -"
 
@@ -127,7 +126,7 @@ def _peek_header(pipe: _Pipe) -> _Header:
             check_shape(pipe.name, rate, channels)
             tag = int.from_bytes(form[24:26], "little") if tag == _EXTENSIBLE else tag
             encoding = _WAV_ENCODINGS.get((tag, frame_bytes // channels))
-            known = 0 < size < _UNKNOWN_BYTES
+            known = 0 < size < UNKNOWN_BYTES
             return _Header(rate, channels, encoding, position + 8, size if known else None)
         if name == b"fmt ":
             form = pipe.peek(position + 8 + min(size, 40))[position + 8 :]

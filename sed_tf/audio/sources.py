@@ -29,7 +29,7 @@ def as_source(given: str | os.PathLike[str] | bytes | bytearray | memoryview | I
     if hasattr(stream, "read"):
         seekable = hasattr(stream, "seekable") and stream.seekable()
         return stream if seekable else bytes(stream.read())
-    if isinstance(given, str | os.PathLike) or hasattr(given, "fs"):
+    if storage.is_path(given):
         return storage.as_path(stream)
     raise AudioError(f"{type(given).__name__} is not audio; give a path, bytes or a file object")
 

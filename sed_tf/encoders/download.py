@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pooch
 
-from sed_tf.encoders.encoder import EncoderError
+from sed_tf.errors import EncoderError
 
 log = logging.getLogger(__name__)
 _TIMEOUT_SECONDS = 30

@@ -3,12 +3,6 @@
 import dataclasses
 from typing import NamedTuple
 
-from sed_tf.errors import SedError
-
-
-class EncoderError(SedError):
-    """An encoder cannot be downloaded, read or run."""
-
 
 class Grid(NamedTuple):
     """The windows on which an encoder hears a recording, in samples at its own rate.

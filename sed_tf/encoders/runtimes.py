@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sed_tf.encoders.encoder import EncoderError
+from sed_tf.errors import EncoderError
 
 # One window [1, samples] to its embeddings [1, dimensions] or [1, steps, dimensions].
 Runner = Callable[[NDArray[np.float32]], NDArray[np.float32]]
@@ -16,6 +16,7 @@ def onnx_runner(network: bytes, threads: int) -> Runner:
     """Run an ONNX graph's first output. Threads may share the result."""
     import onnxruntime
 
+    onnxruntime.disable_telemetry_events()  # For a program that loaded it before this package.
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4

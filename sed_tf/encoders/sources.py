@@ -8,9 +8,9 @@ import numpy as np
 
 from sed_tf import storage
 from sed_tf.encoders.embedding import Embedder, checksum
-from sed_tf.encoders.encoder import Converted, Encoder, EncoderError
+from sed_tf.encoders.encoder import Converted, Encoder
 from sed_tf.encoders.runtimes import RUNTIMES
-from sed_tf.errors import SettingError
+from sed_tf.errors import EncoderError, SettingError
 
 CHOICES = "yamnet[:FILE], whisper-tiny[:FILE], whisper-base[:FILE], birdnet:FILE or onnx:FILE"
 # Raise this when a change to a converter changes its embeddings.

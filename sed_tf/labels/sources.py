@@ -40,7 +40,7 @@ def read_source(given: Any, reading: Reading, required: bool = True) -> Source:
         return Source(objects.NAME, [objects.read(given, reading)])
     if isinstance(given, list | tuple | objects.DataFrame):
         return Source(objects.NAME, read_table(objects.as_table(given), objects.NAME, reading))
-    if not (isinstance(given, str | os.PathLike) or hasattr(given, "fs")):
+    if not storage.is_path(given):
         raise LabelError(
             f"labels cannot be a {type(given).__name__}; give a path, a mapping from each "
             "recording's name to its events, a list of rows, or a data frame"

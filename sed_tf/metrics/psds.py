@@ -122,7 +122,7 @@ class Psds:
         allowed = int(MAX_FALSE_PER_HOUR * hours) + len(events) + 1
         bottoms, tops = np.sort(lifted[rises])[allowed:], np.sort(lifted[rises + 1])
         crowded = bottoms[1:] < tops[: len(bottoms[1:])]
-        runs = np.flatnonzero(np.diff(crowded, prepend=False, append=False)).reshape(-1, 2)
+        runs = spans.runs(crowded)
         if not len(runs):
             return values
         first, last = runs[np.argmax(runs[:, 1] - runs[:, 0])]

@@ -8,11 +8,11 @@ from importlib import resources
 from typing import Any
 
 
-def render(package: str, data: Mapping[str, Any]) -> str:
+def render(package: str, title: str, data: Mapping[str, Any]) -> str:
     """The HTML of a package's page, whose script finds `data` in the element `#data`.
 
-    The package's `assets` folder holds `page.html`, `page.css` and JavaScript modules, of which
-    `main.js` runs first. Modules import each other, and the shared ones, by file name alone.
+    The package's `assets` folder holds the body as `page.html`, `page.css`, and JavaScript modules,
+    of which `main.js` runs first. They import each other, and the shared ones, by file name alone.
     """
     folders = resources.files(__package__) / "assets", resources.files(package) / "assets"
     files = {
@@ -27,9 +27,11 @@ def render(package: str, data: Mapping[str, Any]) -> str:
         for name, text in files.items()
         if name.endswith(".js")
     }
-    return string.Template(files["page.html"]).substitute(
+    return string.Template(files["document.html"]).substitute(
+        package=package,
+        title=title,
         style=files["base.css"] + files["page.css"],
-        viewer=files["viewer.html"],
+        body=string.Template(files["page.html"]).substitute(viewer=files["viewer.html"]),
         modules=json.dumps({"imports": modules}, indent=0),
         # Without "<", no name can end the script element.
         data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),

@@ -81,7 +81,7 @@ def write_report(
         data = _about(detector, source, overrides) | {"scores": scores}
         data |= explorer_data(source.predictions, lists, selection, files, hop)
         with storage.replacing(folder / "index.html") as file:
-            file.write(template.render(__package__, data))
+            file.write(template.render(__package__, "sed-tf report", data))
         excerpt_files.remove_stale(folder, files.values())
     return target / "index.html"
 

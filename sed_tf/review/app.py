@@ -66,7 +66,7 @@ def create_app(session: Session) -> FastAPI:
     # FastAPI's own documentation pages load their code from the internet.
     app = FastAPI(openapi_url=None, lifespan=lifespan)
     app.add_middleware(LocalOnly)
-    page = template.render(__package__, {})
+    page = template.render(__package__, "sed-tf review", {})
 
     @app.exception_handler(SedError)
     @app.exception_handler(OSError)

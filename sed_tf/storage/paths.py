@@ -8,6 +8,11 @@ from typing import Any, cast
 from sed_tf.errors import StorageError
 
 
+def is_path(given: object) -> bool:
+    """Whether a value names a file or folder, and is not its content or a Python table."""
+    return isinstance(given, str | os.PathLike) or hasattr(given, "fs")
+
+
 def as_path(given: str | os.PathLike[str]) -> Path:
     """A local path, or for a URL an object with the same methods.
 

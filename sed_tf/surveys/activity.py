@@ -9,7 +9,7 @@ from sed_tf.pages import template
 from sed_tf.surveys.counting import Counts
 
 KEYS = ("site", "day", "hour")
-MARK = '<meta name="generator" content="sed-tf summarize">'
+MARK = f'<meta name="generator" content="{__package__}">'
 
 
 def render(counts: Counts, classes: Sequence[str], notes: Sequence[str]) -> str:
@@ -47,4 +47,4 @@ def render(counts: Counts, classes: Sequence[str], notes: Sequence[str]) -> str:
         },
         "classes": by_class,
     }
-    return template.render(__package__, data)
+    return template.render(__package__, "Activity by hour and date", data)

@@ -79,7 +79,7 @@ class _Table(NamedTuple):
 
 
 def _read(given: Any, options: LabelOptions) -> _Table:
-    if not (isinstance(given, str | os.PathLike) or hasattr(given, "fs")):
+    if not storage.is_path(given):
         return _Table("the events", read_columns(given, options), None)
     path = storage.as_path(given)
     contents = Contents.read(path) if path.exists() else None

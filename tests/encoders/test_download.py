@@ -12,8 +12,8 @@ from pretrained import write_yamnet
 
 import sed_tf
 from sed_tf.encoders import whisper, yamnet
-from sed_tf.encoders.encoder import EncoderError
 from sed_tf.encoders.sources import load_encoder
+from sed_tf.errors import EncoderError
 
 
 class Handler(http.server.BaseHTTPRequestHandler):

@@ -11,9 +11,9 @@ import onnx
 import pytest
 from pretrained import write_spectrum, write_yamnet
 
-from sed_tf.encoders.encoder import EncoderError, Grid
+from sed_tf.encoders.encoder import Grid
 from sed_tf.encoders.sources import load_encoder
-from sed_tf.errors import SettingError
+from sed_tf.errors import EncoderError, SettingError
 
 
 def real(name):

@@ -5,11 +5,11 @@ from typing import Any
 
 import tensorflow as tf
 
+from sed_tf.audio.info import UNKNOWN_BYTES
 from sed_tf.exporting.graph.front_end import Tensor
 
 MIN_RATE, MAX_RATE = 4000, 768_000
 _EXTENSIBLE, _FLOAT = 0xFFFE, 3
-_UNKNOWN_BYTES = 0x7FFF0000
 # soxr's filter, fitted as a Kaiser-windowed sinc. Its reach is in periods of the lower rate.
 _CUTOFF, _BETA, _REACH = 0.95684, 16.0, 110
 _FILTER_STEPS = 1024  # Between its table's entries for one period.
@@ -77,7 +77,7 @@ def read(data: Tensor) -> tuple[Tensor, Tensor]:
     with require(known & (width * channels == frame_bytes), "a WAV file must hold PCM or floats"):
         start = _find_chunk(tf.identity(data), b"data")
     stated, held = _integer(data, start - 4, 4), tf.cast(tf.strings.length(data), tf.int64) - start
-    size = tf.where((stated > 0) & (stated < _UNKNOWN_BYTES), tf.minimum(stated, held), held)
+    size = tf.where((stated > 0) & (stated < UNKNOWN_BYTES), tf.minimum(stated, held), held)
     size = tf.cast(size, tf.int32) // frame_bytes * frame_bytes
     content = tf.strings.substr(data, tf.cast(start, tf.int32), size)
     samples = tf.reshape(_samples(content, tag == _FLOAT, width), [-1, channels])

@@ -51,7 +51,7 @@ function draw() {
 }
 
 let waiting = 0;
-export function redraw() {
+function redraw() {
   waiting ||= requestAnimationFrame(() => {
     waiting = 0;
     draw();

@@ -30,7 +30,7 @@ const itemAt = ({ recording, onset, offset, label }) =>
 const isSame = (a, b) => ["recording", "onset", "offset", "label"].every((key) => a[key] === b[key]);
 
 // The changes to the address that show an item.
-export const toItem = ({ recording, onset, offset, label = null }, index = null) =>
+const toItem = ({ recording, onset, offset, label = null }, index = null) =>
   ({ recording, onset, offset, label, row: index === null ? null : index + 1 });
 
 async function fetchRows(at) {
