@@ -14,7 +14,7 @@ from experiments.runs import Run
 from sed_tf import cli, storage
 from sed_tf.cli import options
 from sed_tf.errors import DataError, SettingError
-from sed_tf.labels.tables import FORMULA
+from sed_tf.labels.spreadsheets import guarded
 from sed_tf.metrics import error_reduction
 
 FLAGS = options.Flags()
@@ -53,8 +53,7 @@ def write(path: Path, table: Table) -> None:
 
     with storage.replacing(path.with_suffix(".csv")) as file:
         csv.writer(file, lineterminator="\n").writerows(
-            ["'" + c if isinstance(c, str) and FORMULA.match(c) else plain(c) for c in row]
-            for row in table
+            [guarded(c, ",") if isinstance(c, str) else plain(c) for c in row] for row in table
         )
     escapes = str.maketrans({character: "\\" + character for character in "\\|<>*_`[]"})
     lines = [

@@ -8,6 +8,7 @@ also prints whether each class meets it, and its precision and recall if it does
 
 from sed_tf.cli import options
 from sed_tf.evaluation.tuning import Goal, tune
+from sed_tf.labels.spreadsheets import guarded
 
 FLAGS = options.Flags()
 _MODEL = FLAGS.string("model", None, "The folder that sed-tf train wrote.")
@@ -28,4 +29,4 @@ def main(arguments: list[str]) -> None:
             cells += ["yes", *(f"{results[name][key]:.3f}" for key in ("precision", "recall"))]
         elif results:
             cells += ["no", "-", "-"]
-        print(name, rule.threshold, *cells, sep="\t")
+        print(guarded(name), rule.threshold, *cells, sep="\t")

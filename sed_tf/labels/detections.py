@@ -3,7 +3,6 @@
 import csv
 import dataclasses
 import itertools
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from sed_tf.labels.names import is_audio_name
 from sed_tf.labels.options import LabelOptions
 from sed_tf.labels.reading import Reading
 from sed_tf.labels.sources import LabelSources
-from sed_tf.labels.tables import FORMULA
+from sed_tf.labels.spreadsheets import unguarded
 from sed_tf.labels.text import MAX_BYTES
 from sed_tf.labels.times import MAX_SECONDS
 
@@ -110,11 +109,7 @@ def _read_own(path: Path) -> Columns | None:
     )
     if not (sound_times and plain and np.isfinite(events["confidence"]).all()):
         return None
-    return Columns(_unquoted(names, separator), _unquoted(labels, separator), events)
-
-
-def _unquoted(texts: Iterable[str], separator: str) -> list[str]:
-    return [t[1:] if separator == "," and t[0] == "'" and FORMULA.match(t) else t for t in texts]
+    return Columns(list(map(unguarded, names)), list(map(unguarded, labels)), events)
 
 
 def _own_table(source: Any, options: LabelOptions, limit: float = np.inf) -> Columns | None:

@@ -2,58 +2,127 @@
 
 import logging
 import re
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from sed_tf.errors import LabelError
 from sed_tf.events import Event
 from sed_tf.labels.annotation import WHOLE
+from sed_tf.labels.formats import verdicts
 from sed_tf.labels.headings import PLACES
-from sed_tf.labels.names import listed, parts
+from sed_tf.labels.label_text import is_placeholder
+from sed_tf.labels.names import Parts, listed, parts
 from sed_tf.labels.reading import Reading
 from sed_tf.labels.sheet import Sheet, Verdict
 
 log = logging.getLogger(__name__)
-_NOISE = re.compile(
-    r"_*(noises?|background([ _-]?noise)?|silence|negatives?|other|none|no[ _-]?calls?)_*",
-    re.IGNORECASE,
-)
+_NOISE = re.compile(r"_*(noises?|background([ _-]?noise)?|silence)_*", re.IGNORECASE)
+# These hold none of the classes too, but may also sort the recordings of one class.
+_REST = re.compile(r"_*(negatives?|other|none)_*", re.IGNORECASE)
 _UNLABELLED = re.compile(r"unlabell?ed|unsorted|unknown", re.IGNORECASE)
 _SPLIT = re.compile(r"train(ing)?|val(id(ation)?)?|test(ing)?|fold_?\d+", re.IGNORECASE)
-
-# Folders that sort a class's recordings by date, place or kind of file.
+# Folders that sort recordings by date, place or kind of file.
 _SHELF = re.compile(
     r"(19|20)\d\d([-_.]?[01]\d([-_.]?[0-3]\d)?)?|audio|wavs?|flac|mp3s?|clips|recordings|data|raw"
-    rf"|({'|'.join(PLACES)}|day|night|session)[ _-]?(\d+|[a-z])",
+    rf"|({'|'.join(PLACES)}|day|night|session)[ _-]?(\d+|[a-z])|sites?([ _-].+)?|.+[ _-]site",
     re.IGNORECASE,
 )
 
 
-def _class_folder(name: str, holders: Collection[tuple[str, ...]]) -> str:
-    """The highest folder above a recording that holds recordings itself, or says what they are."""
-    folders = parts(name)[:-1]
-    named = [(i, folder) for i, folder in enumerate(folders, 1) if not _SPLIT.fullmatch(folder)]
-    named = [(i, folder) for i, folder in named if not _SHELF.fullmatch(folder)] or named
-    for depth, folder in named:
-        if folders[:depth] in holders or _NOISE.fullmatch(folder) or _UNLABELLED.fullmatch(folder):
-            return folder
-    return named[-1][1] if named else ""
+def _is_noise(folder: str) -> bool:
+    return bool(_NOISE.fullmatch(folder)) or is_placeholder(folder)
+
+
+def _is_no_class(folder: str) -> bool:
+    return _is_noise(folder) or bool(_REST.fullmatch(folder) or _UNLABELLED.fullmatch(folder))
+
+
+def _candidates(paths: Collection[Parts]) -> dict[Parts, Parts]:
+    """The folders in each path that may name a class: no split, date, site or kind of file."""
+
+    def may_name(folder: str) -> bool:
+        return not (_SPLIT.fullmatch(folder) or _SHELF.fullmatch(folder))
+
+    children = defaultdict(set)
+    for path in filter(None, paths):
+        children[path[:-1]].add(path[-1])
+    found = {path: tuple(filter(may_name, path)) for path in paths}
+    for parent, folders in children.items():
+        splits = [folder for folder in folders if _SPLIT.fullmatch(folder)]
+        # Among classes, and with no test folder beside it, train is the vehicle.
+        if [folder.lower() for folder in splits] == ["train"] and any(map(may_name, folders)):
+            found[*parent, splits[0]] += (splits[0],)
+    return found
+
+
+def _level(paths: Iterable[Parts], root: Path, reading: Reading) -> int:
+    """Which of nested folders names the class, counted as `class_folder` is."""
+    if given := int(reading.use("class_folder")):
+        return given
+    nested = sorted(path for path in paths if len(path) > 1 and not _is_no_class(path[0]))
+    if not nested or any(_is_noise(path[-1]) for path in nested):
+        return -1
+    path = max(nested, key=len)
+    levels = zip([*range(1, len(path)), -1], path, strict=True)
+    raise LabelError(
+        f"{root}: in {'/'.join(path)}, more than one folder may name the class; give "
+        + ", or ".join(f"--class_folder={level} if {name!r} is a class" for level, name in levels)
+    )
+
+
+def _class_depths(paths: Collection[Parts], level: int) -> dict[Parts, int]:
+    """Where the class stands in each path. A path that stops short of one is left out."""
+    parents = {path[:depth] for path in paths for depth in range(len(path))}
+    depths = {
+        path: level - 1 if level > 0 else len(path) + level
+        for path in paths
+        if len(path) >= abs(level) and (level > 0 or path not in parents)
+    }
+    classes = {path[depth] for path, depth in depths.items()}
+    for path in filter(None, paths):
+        if _is_no_class(path[0]):
+            depths[path] = 0
+        elif path not in depths and (path[-1] in classes or _is_no_class(path[-1])):
+            depths[path] = len(path) - 1
+    return depths
+
+
+def _verdict(subfolders: Parts) -> Verdict:
+    """What folders inside a class's own, such as wrong or unsure, say of its recordings."""
+    for folder in subfolders:
+        if _UNLABELLED.fullmatch(folder):
+            return Verdict.UNREVIEWED
+        found = Verdict.REJECTED if _is_no_class(folder) else verdicts.in_place_of_class(folder)
+        if found not in (None, Verdict.ACCEPTED):
+            return found
+    return Verdict.ACCEPTED
 
 
 def read(names: Collection[str], root: Path, reading: Reading) -> Sheet:
-    """A tag for each recording, from its folder. One that lies in no folder is unlabelled."""
-    sheet = Sheet(root, reading, covers=())
-    holders = {parts(name)[:-1] for name in names}
+    """A tag for each recording, from its folder. One that lies in no class folder is unlabelled."""
+    sheet, literal = Sheet(root, reading, covers=()), reading.options.literal_labels
+    paths = {parts(name)[:-1] for name in names}
+    candidates = {path: path for path in paths} if literal else _candidates(paths)
+    depths = _class_depths(set(candidates.values()), _level(candidates.values(), root, reading))
     noise = set()
     for name in names:
-        folder = _class_folder(name, holders)
-        where = str(root / name)
-        if _NOISE.fullmatch(folder) and not reading.options.literal_labels:
+        path, where = candidates[folders := parts(name)[:-1]], str(root / name)
+        if path not in depths:
+            if folders:
+                reading.count("Recordings in folders that name no class", "/".join(folders))
+            continue
+        folder, verdict = path[depths[path]], _verdict(path[depths[path] + 1 :])
+        if literal:
+            sheet.tag(name, where, [folder])
+        elif _UNLABELLED.fullmatch(folder):
+            continue
+        elif _is_no_class(folder):
             noise.add(folder)
             sheet.add(name, where, Event(*WHOLE[:2], ""), Verdict.CHECKED)
-        elif folder.startswith("-") and not reading.options.literal_labels:
-            sheet.add(name, where, Event(*WHOLE[:2], folder[1:]), Verdict.REJECTED)
-        elif folder and not _UNLABELLED.fullmatch(folder):
+        elif folder.startswith("-") or verdict is Verdict.REJECTED:
+            sheet.add(name, where, Event(*WHOLE[:2], folder.removeprefix("-")), Verdict.REJECTED)
+        elif verdict is Verdict.ACCEPTED:
             sheet.tag(name, where, [folder])
     if not sheet.entries:
         raise LabelError(

@@ -35,6 +35,11 @@ class LabelOptions(Settings):
     folder_tags: bool = setting(
         False, "A recording's folder names its class. A folder named noise holds none."
     )
+    class_folder: int = setting(
+        0,
+        "Which of nested folders names the class: 1 is the outermost and -1 the innermost. "
+        "Folders of splits, dates and numbered sites do not count.",
+    )
     max_overshoot: float = setting(
         2.0, "Seconds by which a label may pass the end of its recording and be clipped.", low=0
     )

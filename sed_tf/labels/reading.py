@@ -19,6 +19,7 @@ _NEEDS = {
     ),
     **dict.fromkeys(("label_column", "verdict_column"), "a table with that column"),
     **dict.fromkeys(("unmentioned", "folder_tags", "max_overshoot"), "the recordings (--audio)"),
+    "class_folder": "--folder_tags",
     "fully_labelled": "the recordings (--audio), or a table of verdicts",
     "verdicts": "a table with a column of verdicts",
     "confidence": "labels with confidences",

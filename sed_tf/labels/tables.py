@@ -20,10 +20,8 @@ from sed_tf.labels.cells import (
 )
 from sed_tf.labels.headings import heading, keys
 from sed_tf.labels.names import is_audio_name
+from sed_tf.labels.spreadsheets import unguarded
 from sed_tf.labels.text import HEAD_BYTES, TextFile
-
-# A spreadsheet would run such a cell, so CSV files carry it behind an apostrophe.
-FORMULA = re.compile(r"'*[=+\-@]")
 
 
 def _separator(file: TextFile, known: Collection[str]) -> str:
@@ -107,9 +105,7 @@ def load(file: TextFile, headings: Sequence[str] = ()) -> Table:
         for line, row in below:
             if row == header or (row[0][:1] in "#`-=_*" and _is_comment(row)):
                 continue
-            if separator != "\t" and "'" in "".join(row):
-                row = [c[1:] if c[:1] == "'" and FORMULA.match(c) else c for c in row]
-            yield line, row
+            yield line, list(map(unguarded, row)) if "'" in "".join(row) else row
 
     kept: Iterable[Row] = list(rows()) if file.size <= HEAD_BYTES else Rows(rows)
     return Table(str(file.path), header, kept, separator)

@@ -1,6 +1,5 @@
 """The user's verdicts: a plain table that `sed-tf features --labels` reads."""
 
-import csv
 import io
 import os
 from collections.abc import Iterable, Sequence
@@ -11,7 +10,8 @@ from sed_tf import spans, storage
 from sed_tf.errors import DataError, LabelError
 from sed_tf.events import Event
 from sed_tf.labels.label_text import class_name
-from sed_tf.labels.tables import FORMULA, read_table
+from sed_tf.labels.spreadsheets import write_rows
+from sed_tf.labels.tables import read_table
 from sed_tf.labels.times import parse_seconds
 
 Kind = Literal["accepted", "rejected", "doubt", "checked"]
@@ -143,8 +143,7 @@ def is_settled(verdicts: Iterable[Verdict], detection: Event) -> bool:
 def _line(cells: Sequence[object]) -> str:
     """One line of the table. A spreadsheet must not take a name for a formula."""
     text = io.StringIO()
-    safe = ("'" + c if isinstance(c, str) and FORMULA.match(c) else c for c in cells)
-    csv.writer(text, lineterminator="\n").writerow(safe)
+    write_rows(text, [cells], ",")
     return text.getvalue()
 
 

@@ -1,7 +1,6 @@
 """`cut_clips`: some of each class's detections as short WAV files."""
 
 import collections
-import csv
 import dataclasses
 import io
 import logging
@@ -20,6 +19,7 @@ from sed_tf.errors import AudioError, DataError, SettingError, StorageError
 from sed_tf.labels import LabelOptions, LabelSources
 from sed_tf.labels.detections import Events
 from sed_tf.labels.names import listed, parts
+from sed_tf.labels.spreadsheets import write_rows
 from sed_tf.parallel import workers
 from sed_tf.settings import setting
 from sed_tf.surveys.survey import Recording, Selection, Survey, read_survey
@@ -157,14 +157,12 @@ def _cut(recording: Recording, clips: Sequence[Clip], options: ClipOptions) -> N
 def _write_table(clips: Sequence[Clip], out: Path) -> None:
     """List the clips. People sort clips and annotate this table, so another is never replaced."""
     text = io.StringIO()
-    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-    writer.writerow(_HEADER)
+    write_rows(text, [_HEADER])
     for path, source, onset, offset, label, confidence, start in clips:
         times = f"{onset:.6f}", f"{offset:.6f}"
         score = "" if confidence is None else f"{confidence:.3f}"
-        writer.writerow(
-            (f"{path.parent.name}/{path.name}", source, *times, label, score, f"{start:.6f}")
-        )
+        name = f"{path.parent.name}/{path.name}"
+        write_rows(text, [(name, source, *times, label, score, f"{start:.6f}")])
     table = out / TABLE
     if table.exists() and table.read_bytes() != text.getvalue().encode(errors="surrogateescape"):
         raise StorageError(f"{out}: holds other clips; give --out a new or empty folder")

@@ -14,8 +14,8 @@ from sed_tf import storage
 from sed_tf.clock.starts import Clock, ClockOptions
 from sed_tf.errors import DataError, SettingError, StorageError
 from sed_tf.labels import LabelOptions, LabelSources
-from sed_tf.labels.formats.writers import as_spreadsheet_text
 from sed_tf.labels.names import is_audio_name, listed
+from sed_tf.labels.spreadsheets import guarded
 from sed_tf.settings import as_text, setting
 from sed_tf.surveys import activity, effort
 from sed_tf.surveys.counting import KEYS, Counts, count
@@ -70,12 +70,11 @@ class Summary:
 
     def write(self, stream: IO[str], separator: str = "\t") -> None:
         """Write the rows under a header, as TSV or as CSV."""
-        text = as_spreadsheet_text if separator == "," else str
         writer = csv.writer(stream, delimiter=separator, lineterminator="\n")
         writer.writerow((*self.by, *FIGURES))
-        classes = list(map(text, self.classes))
+        classes = [guarded(label, separator) for label in self.classes]
         for key, events, active, recorded in self._groups():
-            cells = ["" if part is None else text(str(part)) for part in key]
+            cells = ["" if part is None else guarded(str(part), separator) for part in key]
             total = "" if recorded is None else f"{recorded:.3f}"
             writer.writerows(
                 (*cells, label, number, f"{seconds:.3f}" if seconds else "0.000", total)

@@ -230,6 +230,21 @@ def test_formulas_stay_text_and_labels_are_not_detections(tmp_path):
     assert json.loads((tmp_path / "jsonl").read_text().splitlines()[0]) == {"filename": "b.wav"}
 
 
+@pytest.mark.parametrize("format", ["tsv", "raven", "audacity"])
+def test_tabs_guard_formulas_but_not_youtube_ids(tmp_path, format):
+    cells = {"=1+1": "'=1+1", "@A(1)": "'@A(1)", "-2+3": "'-2+3", "'=x": "''=x", "'-x": "''-x"}
+    cells["-0Dd_lO-30000.wav"] = "-0Dd_lO-30000.wav"
+    events = [Event(i, i + 1, label) for i, label in enumerate(cells)]
+    with (path := tmp_path / "a.txt").open("w") as stream:
+        if format == "tsv":
+            writers.write_table(stream, [("a", events)], format, confidence=False)
+        else:
+            writers.write_recording(stream, events, format, 8000)
+    written = [line.split("\t")[-1] for line in path.read_text().splitlines()]
+    assert written[-len(cells) :] == list(cells.values())
+    assert read_labels(path).events == {"a": events}
+
+
 @pytest.mark.parametrize("extra", ["", "# checked\n", "Total,,,,\n", "c.wav,1,2,e\u0301,nan\n"])
 def test_own_detections_read_as_any_table_does(write, extra):
     text = "filename,onset,offset,event_label,confidence\nb.wav,,,,\n"

@@ -279,7 +279,7 @@ def recordings(folder, *names):
 
 
 def test_folder_tags(tmp_path, write):
-    names = ["dog/1.wav", "dog/pond/2.wav", "train/cat,dog/3.wav", "Noise/wind/4.wav", "-cat/5.wav"]
+    names = ["dog/1.wav", "dog/2024/2.wav", "train/cat,dog/3.wav", "Noise/wind/4.wav", "-cat/5.wav"]
     recordings(tmp_path, *names, "6.wav", "dog/7.wav")
     write({"dog/7.txt": "0.25\t0.5\tdog\n", "meta.csv": "filename,category\ndog/1.wav,animal"})
     corpus = Corpus.find(tmp_path, None, LabelOptions(folder_tags=True), keep_unlabelled=True)
@@ -292,10 +292,46 @@ def test_folder_tags(tmp_path, write):
     assert found["dog/7.wav"] == Annotation([Event(0.25, 0.5, "dog")], [(0, 1, None)])
 
 
-def test_folders_of_dates_and_sites_are_no_classes(tmp_path):
-    names = ["wren/2024-05/1.wav", "wren/audio/2.wav", "site1/wren/3.wav", "site1/owl/4.wav"]
-    labels = labels_for(dict.fromkeys(names, 1.0), tmp_path, None, LabelOptions(folder_tags=True))
-    assert [labels.annotations[name].classes for name in names] == [{"wren"}] * 3 + [{"owl"}]
+def by_folder(root, folders, **options):
+    """Each folder's classes, with a dash before those that it lacks, or None if unlabelled."""
+    durations = {f"{folder}/x.wav": 1.0 for folder in folders}
+    found = labels_for(durations, root, None, LabelOptions(folder_tags=True, **options)).annotations
+    return {
+        folder: (known := found.get(f"{folder}/x.wav"))
+        and ",".join([*known.classes, *(f"-{s.label or 'all'}" for s in known.checked)])
+        for folder in folders
+    }
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        {"wren/2024-05": "wren", "wren/audio": "wren", "site1/owl": "owl", "site/jay": "jay"},
+        {"Oakwood/wren": "wren", "Pond/owl": "owl", "Pond/noise": "-all", "Pond": None},
+        {"wren": "wren", "audio": None, "2024-05-01": None, "noise/wind": "-all"},
+        {"train": "train", "dog": "dog"},
+        {"train/train": "train", "train/dog": "dog", "test/dog": "dog", "test": None},
+        {"wren/train": "wren", "wren/test": "wren"},
+    ],
+)
+def test_folders_that_leave_no_doubt(tmp_path, expected):
+    assert by_folder(tmp_path, expected) == expected
+
+
+@pytest.mark.parametrize(
+    "level, expected",
+    [
+        (1, {"wren/Oakwood": "wren", "owl/Oakwood": "owl", "owl": "owl", "noise": "-all"}),
+        (1, {"wren/Positive": "wren", "wren/Negative": "-wren", "wren/unsure": None}),
+        (-1, {"Oakwood/wren": "wren", "Pond/east/owl": "owl", "Oakwood": None, "jay": "jay"}),
+        (2, {"Kent/wren/Oakwood": "wren", "Kent/owl": "owl", "Devon": None, "noise": "-all"}),
+    ],
+)
+def test_nested_folders_stop_until_the_class_is_named(tmp_path, level, expected):
+    name = next(filter(None, expected.values()))
+    with pytest.raises(LabelError, match=f"--class_folder={level} if '({name}|owl)' is a class"):
+        by_folder(tmp_path, expected)
+    assert by_folder(tmp_path, expected, class_folder=level) == expected
 
 
 def test_remote_labels_are_known_by_their_urls(logged):

@@ -8,6 +8,7 @@ from sed_tf.errors import LabelError
 from sed_tf.labels.cells import TOP_ROWS, Table, header_index, trimmed
 from sed_tf.labels.formats.json_rows import cell_text
 from sed_tf.labels.names import listed
+from sed_tf.labels.spreadsheets import unguarded
 from sed_tf.labels.text import NotLabels, TextFile, check_size
 
 MAX_BYTES = 20_000_000  # A workbook is compressed, and is parsed whole.
@@ -20,6 +21,8 @@ def is_workbook(head: bytes) -> bool:
 
 
 def _text(value: Any) -> str:
+    if isinstance(value, str):
+        return unguarded(value)
     return cell_text(value.total_seconds() if isinstance(value, datetime.timedelta) else value)
 
 

@@ -1,6 +1,6 @@
 """Detections as tables for a corpus, or as a file per recording for Audacity and Raven."""
 
-import csv
+import itertools
 import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 from sed_tf.errors import SettingError
 from sed_tf.events import Event
 from sed_tf.labels.annotation import Annotation
-from sed_tf.labels.tables import FORMULA
+from sed_tf.labels.spreadsheets import guarded, write_rows
 
 FORMATS = ("tsv", "csv", "jsonl", "audacity", "raven")
 COLUMNS = ("filename", "onset", "offset", "event_label", "confidence")
@@ -102,24 +102,14 @@ def write_table(
             }
             stream.write(json.dumps(item, ensure_ascii=False) + "\n")
         return
-    writer = csv.writer(stream, delimiter={"tsv": "\t", "csv": ","}[format], lineterminator="\n")
-    writer.writerow(header)
-    for row in _rows(recordings, clocks):
-        if format == "csv":
-            row = list(map(as_spreadsheet_text, row))
-        writer.writerow(row[: len(header)])
+    rows = (row[: len(header)] for row in _rows(recordings, clocks))
+    write_rows(stream, itertools.chain([header], rows), {"tsv": "\t", "csv": ","}[format])
 
 
 def write_tags(stream: IO[str], recordings: Iterable[tuple[str, Iterable[str]]]) -> None:
     """Write each recording's classes as DCASE's weak TSV."""
-    writer = csv.writer(stream, delimiter="\t", lineterminator="\n")
-    writer.writerow(("filename", "event_labels"))
-    writer.writerows((name, ",".join(sorted(classes))) for name, classes in recordings)
-
-
-def as_spreadsheet_text(text: str) -> str:
-    """A CSV cell, behind an apostrophe if a spreadsheet would run it as a formula."""
-    return "'" + text if FORMULA.match(text) else text
+    write_rows(stream, [("filename", "event_labels")])
+    write_rows(stream, ((name, ",".join(sorted(classes))) for name, classes in recordings))
 
 
 def write_annotations(stream: IO[str], recordings: Iterable[tuple[str, Annotation]]) -> None:
@@ -127,8 +117,7 @@ def write_annotations(stream: IO[str], recordings: Iterable[tuple[str, Annotatio
 
     Empty times mean the whole recording, and an empty class means every class.
     """
-    writer = csv.writer(stream, delimiter="\t", lineterminator="\n")
-    writer.writerow((*COLUMNS[:-1], "verdict", "annotator_probability"))
+    write_rows(stream, [(*COLUMNS[:-1], "verdict", "annotator_probability")])
     for name, known in recordings:
         rows: list[tuple[float, float, str | None, str, float | None]] = [
             *((*stretch, "checked", None) for stretch in known.checked),
@@ -137,11 +126,11 @@ def write_annotations(stream: IO[str], recordings: Iterable[tuple[str, Annotatio
             *((*stretch, "doubt", None) for stretch in known.doubts),
             *((*event[:3], "accepted", event.confidence) for event in known.events),
         ]
-        for onset, offset, *rest in rows:
-            whole = onset == 0 and offset == math.inf
-            writer.writerow(
-                (name, *(("", "") if whole else (f"{onset:.6f}", f"{offset:.6f}")), *rest)
-            )
+        write_rows(stream, ((name, *_times(onset, offset), *rest) for onset, offset, *rest in rows))
+
+
+def _times(onset: float, offset: float) -> tuple[str, str]:
+    return ("", "") if (onset, offset) == (0, math.inf) else (f"{onset:.6f}", f"{offset:.6f}")
 
 
 def _selection(
@@ -152,7 +141,7 @@ def _selection(
     low, high = bands.get(label, (0, max_hz))
     low, high = low if low < max_hz else 0, min(high, max_hz)
     box = f"{number}\tSpectrogram 1\t{channel}\t{onset}\t{offset}\t{low:.1f}\t{high:.1f}"
-    return f"{box}\t{confidence}\t{label}"
+    return f"{box}\t{confidence}\t{guarded(label)}"
 
 
 def write_recording(
@@ -169,7 +158,7 @@ def write_recording(
     A Raven box spans its class's `bands`, or else all frequencies, and ends at `max_hz` at most.
     """
     if format == "audacity":
-        stream.writelines("\t".join(_cells(event)[:3]) + "\n" for event in events)
+        stream.writelines("\t".join(map(guarded, _cells(event)[:3])) + "\n" for event in events)
         return
     print(_RAVEN + (_RAVEN_CLOCK if clock else ""), file=stream)
     for number, event in enumerate(events, 1):
@@ -187,7 +176,7 @@ def write_raven_table(
         if sound.path not in starts:  # A file's channels share its place.
             starts[sound.path], end = end, end + sound.seconds
         start = starts[sound.path]
-        path, name = (text.translate(_RAVEN_BREAKS) for text in (sound.path, sound.name))
+        path, name = (guarded(text.translate(_RAVEN_BREAKS)) for text in (sound.path, sound.name))
         for event in sound.events:
             number += 1
             selection = _selection(number, event, sound.max_hz, bands, sound.channel, start)
