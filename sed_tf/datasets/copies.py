@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from sed_tf.datasets.fingerprints import LAG, LEVELS, SIGNS, Fingerprint
@@ -21,10 +22,12 @@ _ENOUGH_ROWS, _ENOUGH_SHARE = 3600, 0.4
 _MOST_WRONG = 0.33
 _MOST_LEVEL_ERROR = 0.25
 _ALIGNMENTS_TRIED = 6
-_BLOCK_ROWS = 1 << 20
+_BLOCK_ROWS = 1 << 17  # A block's arrays stay in the processor's cache.
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+Indices = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 # Whether nothing more is to be learned of pairs of a query and a reference.
-Skip = Callable[[NDArray[np.int64], NDArray[np.int64]], NDArray[np.bool_]]
+Skip = Callable[[Indices, Indices], Flags]
 
 
 class _Codes(NamedTuple):
@@ -32,8 +35,8 @@ class _Codes(NamedTuple):
 
     codes: NDArray[np.uint64]  # 0 for silence, and where a fingerprint ends too soon.
     signs: NDArray[np.uint16]  # Those of each row alone.
-    starts: NDArray[np.int64]
-    lengths: NDArray[np.int64]
+    starts: Indices
+    lengths: Indices
     step: int
 
     @classmethod
@@ -41,7 +44,7 @@ class _Codes(NamedTuple):
         margin = 4 * step
         lengths = np.array([len(rows) for rows in fingerprints])
         starts = margin + np.cumsum(lengths + margin) - lengths - margin
-        signs = np.zeros(starts[-1] + lengths[-1] + margin, np.uint16)
+        signs = np.zeros(starts[-1] + lengths[-1] + _CHECKED_ROWS * step, np.uint16)
         for start, rows in zip(starts.tolist(), fingerprints, strict=True):
             signs[start : start + len(rows)] = _lower_signs(rows)
         codes = np.zeros((len(signs), 4), np.uint16)
@@ -50,19 +53,21 @@ class _Codes(NamedTuple):
         codes[:margin] = codes[(starts + lengths)[:, None] + np.arange(-3 * step, margin)] = 0
         return cls(codes.view(np.uint64)[:, 0], signs, starts, lengths, step)
 
-    def locate(self, places: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """The fingerprint and the row of each place."""
-        index = np.searchsorted(self.starts, places, "right") - 1
-        return index, places - self.starts[index]
+    def owners(self, places: Indices) -> Indices:
+        """The fingerprint that each place is in."""
+        return np.searchsorted(self.starts, places, "right") - 1
+
+    def rows(self, owners: Indices, firsts: Indices, count: int) -> NDArray[np.uint16]:
+        """The signs [owners, count] of every `step`th row. They may run on into the next owner."""
+        windows = sliding_window_view(self.signs, _CHECKED_ROWS * self.step)
+        return np.asarray(windows[self.starts[owners] + firsts, : count * self.step : self.step])
 
 
 def _lower_signs(rows: Fingerprint) -> NDArray[np.uint16]:
     return rows[:, SIGNS, :2].view(np.uint16)[:, 0]
 
 
-def _hits(
-    queries: _Codes, references: _Codes, seed: int
-) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
+def _hits(queries: _Codes, references: _Codes, seed: int) -> Iterator[tuple[Indices, Indices]]:
     """The places of codes that one hash table brings together, and that are alike around there."""
     random, filled = np.random.default_rng(seed), np.flatnonzero(references.codes)
     # Keys grow with the table, so that chance gives each query under one candidate.
@@ -77,8 +82,8 @@ def _hits(
     table[slots(references.codes[filled])] = filled
     for first in range(0, len(queries.codes), _BLOCK_ROWS):
         codes = queries.codes[first : first + _BLOCK_ROWS]
-        found = table[slots(codes)]
-        alike = np.bitwise_count(codes ^ references.codes[found]) <= 13
+        found = table.take(slots(codes))
+        alike = np.bitwise_count(codes ^ references.codes.take(found)) <= 13
         here = np.flatnonzero(alike & (found > 0) & (codes > 0))
         here, there = first + here, found[here].astype(np.int64)
         for side in (-4, 4):
@@ -95,7 +100,7 @@ def _wrong_share(a: NDArray[np.integer], b: NDArray[np.integer]) -> NDArray[np.f
     return np.asarray(np.bitwise_count(a ^ b).sum(axis=-1) / np.maximum(ones, 1))
 
 
-def _signs_agree(ours: NDArray[np.uint16], theirs: NDArray[np.uint16]) -> NDArray[np.bool_]:
+def _signs_agree(ours: NDArray[np.uint16], theirs: NDArray[np.uint16]) -> Flags:
     """Whether the signs agree, along the last axis. Zeros may pad both."""
     # Clean tones give long runs of equal signs, which many sounds share. So the evidence is where
     # the signs flip from band to band, and the less there is, the better it must agree.
@@ -126,80 +131,127 @@ def _agree(around: Fingerprint, theirs: Fingerprint) -> bool:
 
 
 class _Alignment(NamedTuple):
-    """A reference's first row at the query's row `offset`, and the hits that propose that."""
+    """A reference's first row at the query's row `offset`. Fields are numbers, or arrays of them.
 
-    query: int
-    reference: int
-    offset: int
-    hits: int
-    first_hit: int  # In the reference's rows.
-    last_hit: int
-    hopeful: bool  # Whether the signs agree around the first hit.
+    The other rows are the reference's. The query covers those from `start` to `stop`, and the two
+    must agree around `hit`. If `step` is above 0, they must do so in four places that far apart.
+    """
 
+    query: Any
+    reference: Any
+    offset: Any
+    start: Any
+    stop: Any
+    hit: Any
+    step: Any
 
-def _overlap(offset: Any, query_rows: Any, reference_rows: Any) -> tuple[Any, Any]:
-    """The reference's first row that the query covers, and the row after the last."""
-    return np.maximum(-(offset // LAG), 0), np.minimum(
-        reference_rows, -((offset - query_rows) // LAG)
-    )
+    def select(self, chosen: NDArray[Any]) -> "_Alignment":
+        return _Alignment(*(field[chosen] for field in self))
 
-
-def _checked(middle: Any, start: Any, stop: Any) -> tuple[Any, Any]:
-    """The rows to check around `middle`, as `_overlap` gives and within those that it gave."""
-    first = np.maximum(np.minimum(middle - _CHECKED_ROWS // 2, stop - _CHECKED_ROWS), start)
-    return first, np.minimum(first + _CHECKED_ROWS, stop)
-
-
-def _hopeful(queries: _Codes, references: _Codes, table: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """Rule out most alignments at once, given their other fields as [fields, alignments]."""
-    query, reference, offset, _, first_hit, _ = table
-    overlap = _overlap(offset, queries.lengths[query], references.lengths[reference])
-    first, stop = _checked(first_hit, *overlap)
-    rows = first[:, None] + np.arange((stop - first).max(initial=0))
-    inside = rows < stop[:, None]
-    ours = queries.signs.take((queries.starts[query] + offset)[:, None] + LAG * rows, mode="clip")
-    theirs = references.signs.take(references.starts[reference][:, None] + rows, mode="clip")
-    return _signs_agree(ours * inside, theirs * inside)
+    def checked(self, steps: int) -> tuple[Any, Any, Any]:
+        """Whether a place some steps from the hit is covered, and the rows to check around it."""
+        place = self.hit + steps * self.step
+        first = np.rint(place).astype(np.int64) - _CHECKED_ROWS // 2
+        first = np.maximum(np.minimum(first, self.stop - _CHECKED_ROWS), self.start)
+        covered = (self.start <= place) & (place < self.stop)
+        return covered, first, np.minimum(first + _CHECKED_ROWS, self.stop)
 
 
-def _alignments(queries: _Codes, references: _Codes, seed: int, skip: Skip) -> list[_Alignment]:
-    """What one hash table proposes, most hits first, without the pairs to `skip`."""
-    here, there = map(np.concatenate, zip(*_hits(queries, references, seed), strict=True))
-    (query, own_row), (reference, row) = queries.locate(here), references.locate(there)
-    hits = np.stack([query, reference, own_row - LAG * row, row])[:, ~skip(query, reference)]
-    hits = hits[:, np.lexsort(hits[::-1])]
-    firsts = np.flatnonzero(np.diff(hits[:3], prepend=-1).any(axis=0))
-    counts = np.diff(firsts, append=hits.shape[1])
-    table = np.stack([*hits[:3, firsts], counts, hits[3, firsts], hits[3, firsts + counts - 1]])
-    table = table[:, np.argsort(-counts, kind="stable")]
-    blocks = np.array_split(table, len(counts) * _CHECKED_ROWS // _BLOCK_ROWS + 1, axis=1)
-    hopeful = np.concatenate([_hopeful(queries, references, block) for block in blocks])
-    return list(map(_Alignment, *table.tolist(), hopeful.tolist()))
+def _tally(queries: _Codes, references: _Codes, seed: int, skip: Skip) -> Sequence[Indices]:
+    """Each alignment's query, reference, offset, count of hits, and first and last hit."""
+    blocks = []
+    for here, there in _hits(queries, references, seed):
+        query, reference = queries.owners(here), references.owners(there)
+        kept = np.flatnonzero(~skip(query, reference))
+        query, reference = query[kept], reference[kept]
+        row = there[kept] - references.starts[reference]
+        blocks.append((query, reference, here[kept] - queries.starts[query] - LAG * row, row))
+    *keys, row = map(np.concatenate, zip(*blocks, strict=True))
+    order = np.lexsort(keys[::-1])  # It is stable, so each alignment's hits stay in order.
+    firsts = np.flatnonzero(np.any([np.diff(key[order], prepend=-1) for key in keys], axis=0))
+    counts = np.diff(firsts, append=len(order))
+    first, last = order[firsts], order[firsts + counts - 1]
+    return *(key[first] for key in keys), counts, row[first], row[last]
+
+
+def _alignments(
+    queries: _Codes, references: _Codes, seed: int, skip: Skip
+) -> tuple[_Alignment, Flags]:
+    """What one hash table proposes, most hits first, and whether each is long enough for a copy."""
+    query, reference, offset, hits, first_hit, last_hit = _tally(queries, references, seed, skip)
+    query_rows, reference_rows = queries.lengths[query], references.lengths[reference]
+    start = np.maximum(-(offset // LAG), 0)
+    stop = np.minimum(reference_rows, -((offset - query_rows) // LAG))
+    needed = np.minimum(_ENOUGH_SHARE * np.minimum(query_rows / LAG, reference_rows), _ENOUGH_ROWS)
+    step = (needed - _CHECKED_ROWS) / 3
+    bunched = (step > 0) & (hits > 20) & (last_hit - first_hit < needed / 4)
+    found = _Alignment(query, reference, offset, start, stop, first_hit, step)
+    order = np.argsort(-hits, kind="stable")
+    return found.select(order), ((stop - start >= needed) & ~bunched)[order]
+
+
+def _signs_allow(queries: _Codes, references: _Codes, at: _Alignment, steps: int) -> Flags:
+    """For many alignments, whether the signs agree some steps from the hit, or are all unset."""
+    covered, first, stop = at.checked(steps)
+    width = int((stop - first).max(initial=0))
+    inside = np.arange(width) < (stop - first)[:, None]
+    ours = queries.rows(at.query, at.offset + LAG * first, width) * inside
+    theirs = references.rows(at.reference, first, width) * inside
+    unset = ~(ours | theirs).any(axis=1) if steps else False
+    return np.asarray(covered & (_signs_agree(ours, theirs) | unset))
+
+
+def _hopeful(queries: _Codes, references: _Codes, found: _Alignment, among: Indices) -> Indices:
+    """Of some alignments, those that the signs do not rule out. Few others would be copies."""
+
+    def passing(chosen: Indices, *places: int) -> Indices:
+        for steps in places:
+            chosen = chosen[_signs_allow(queries, references, found.select(chosen), steps)]
+        return chosen
+
+    # Of four places in a row, two lie on one side of the hit.
+    long = found.step[among] > 0
+    sides = passing(among[long], 2, 1), passing(among[long], -2, -1)
+    return passing(np.union1d(among[~long], np.concatenate(sides)), 0)
 
 
 def _same_sound(query: Fingerprint, reference: Fingerprint, at: _Alignment) -> bool:
     """Whether the two agree for long enough at an alignment."""
-    start, stop = _overlap(at.offset, len(query), len(reference))
-    needed = min(_ENOUGH_SHARE * min(len(query) / LAG, len(reference)), _ENOUGH_ROWS)
-    long = needed > _CHECKED_ROWS
-    if stop - start < needed or long and at.hits > 20 and at.last_hit - at.first_hit < needed / 4:
-        return False
 
-    def agrees(middle: float) -> bool | None:
-        """None where both are silent."""
-        first, after = _checked(round(middle), start, stop)
-        theirs = reference[first:after]
+    def agrees(steps: int) -> bool:
+        """Silence in both agrees, except at the hit."""
+        covered, first, stop = at.checked(steps)
+        theirs = reference[first:stop]
         around = query[at.offset + LAG * first :][: LAG * len(theirs)]
-        return _agree(around, theirs) if theirs.any() or around.any() else None
+        silent = not (theirs.any() or around.any())
+        return covered and (steps != 0 if silent else _agree(around, theirs))
 
-    # A longer stretch is checked in four places, which may lie on either side of the hit.
-    lacking, step = 3 if long else 0, (needed - _CHECKED_ROWS) / 3
-    for side in (step, -step):
-        place = at.first_hit + side
-        while lacking and start <= place < stop and agrees(place) is not False:
-            lacking, place = lacking - 1, place + side
-    # The hit itself is checked last: it seldom fails, and agreeing costs far more than failing.
-    return not lacking and bool(agrees(at.first_hit))
+    lacking = 3 if at.step > 0 else 0
+    for side in (1, -1):
+        steps = side
+        while lacking and agrees(steps):
+            lacking, steps = lacking - 1, steps + side
+    return not lacking and agrees(0)
+
+
+def _candidates(
+    queries: _Codes, references: _Codes, tables: int, skip: Skip
+) -> Iterator[_Alignment]:
+    """The alignments that are worth a full check, one at a time. Each pair gets a few tries."""
+    tried = collections.defaultdict[tuple[int, int], set[int]](set)
+    for seed in range(tables):
+        found, long_enough = _alignments(queries, references, seed, skip)
+        new = np.zeros_like(long_enough)
+        keys = zip(*(field.tolist() for field in found[:3]), strict=True)
+        for index, (query, reference, offset) in enumerate(keys):
+            offsets = tried[query, reference]
+            if offset not in offsets and len(offsets) < _ALIGNMENTS_TRIED:
+                offsets.add(offset)
+                new[index] = True
+        chosen = np.flatnonzero(new & long_enough)
+        for block in np.array_split(chosen, len(chosen) * _CHECKED_ROWS // _BLOCK_ROWS + 1):
+            hopeful = found.select(_hopeful(queries, references, found, block))
+            yield from map(_Alignment, *hopeful)
 
 
 def find_copies(
@@ -229,15 +281,10 @@ def find_copies(
     # Short recordings give few chances of a hit, so they get more tables.
     short = np.quantile([len(q) for q in queries] + [LAG * len(r) for r in references], 0.1)
     tables = int(np.clip(min(2000 / (short + 1), 8e6 / len(ours.codes)), 2, 32))
-    tried, pairs = collections.defaultdict[tuple[int, int], set[int]](set), set()
-    for at in (a for seed in range(tables) for a in _alignments(ours, theirs, seed, skip)):
-        offsets = tried[pair := (at.query, at.reference)]
-        if at.offset in offsets or len(offsets) == _ALIGNMENTS_TRIED:
-            continue
-        offsets.add(at.offset)
-        if not at.hopeful or skip(*pair):
-            continue
-        if _same_sound(queries[at.query], references[at.reference], at):
+    pairs = set()
+    for at in _candidates(ours, theirs, tables, skip):
+        pair = int(at.query), int(at.reference)
+        if not skip(*pair) and _same_sound(queries[at.query], references[at.reference], at):
             pairs.add(pair)
             if among:
                 fewer, more = sorted(labels[list(pair)], key=lambda label: len(members[label]))
