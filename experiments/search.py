@@ -16,7 +16,7 @@ from sed_tf.training import run as training
 from sed_tf.training.job import Job
 
 FLAGS = options.Flags()
-_FEATURES = FLAGS.string("features", None, "The folder that sed-tf features wrote.")
+_FEATURES = FLAGS.features()
 _OUT = FLAGS.string("out", None, "The folder for the models.")
 _LAYERS = FLAGS.repeated("try_layers", "Depths to try.", commas=True)
 _UNITS = FLAGS.repeated("try_units", "Widths to try.", commas=True)

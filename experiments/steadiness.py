@@ -19,7 +19,7 @@ from sed_tf.errors import SettingError
 from sed_tf.events import to_roll, within
 
 FLAGS = options.Flags()
-_MODEL = FLAGS.string("model", None, "The folder that sed-tf train wrote.")
+_MODEL = FLAGS.model()
 _OVERLAP = FLAGS.integer("overlap_frames", None, "An overlap to try in place of the model's.", 0)
 _REPEATS = FLAGS.integer("repeats", 2, "Random cuts of each kind, for each recording.", 1)
 

@@ -11,14 +11,20 @@ def printed(script):
 
 def test_importing_changes_no_allocator_environment_or_stream():
     script = """
-import importlib, os, pkgutil, sed_tf, data_prep, keras, tensorflow
+import importlib, logging, os, pkgutil, signal, sys, threading
+import apache_beam, keras, tensorflow  # These have side effects of their own.
+def state():
+    handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
+    streams = sys.stdout, sys.stdout.errors, sys.stderr, list(logging.root.handlers)
+    return dict(os.environ), handlers, streams, threading.active_count()
+before, os.dup2 = state(), None
 from sed_tf.parallel import memory
-before, os.dup2, memory.keep_freed_memory = dict(os.environ), None, None
-for package in (sed_tf, data_prep):
+memory.keep_freed_memory = memory.share_one_heap = None
+for package in map(importlib.import_module, ("sed_tf", "data_prep")):
     for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
         if not module.name.endswith("__main__"):
             importlib.import_module(module.name)
-print(dict(os.environ) == before)
+print(state() == before)
 """
     assert printed(script) == "True\n"
 

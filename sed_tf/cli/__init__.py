@@ -38,7 +38,7 @@ COMMANDS = {
 
 
 def _overview() -> str:
-    rows = [f"  {name:9} {summary}" for name, summary in COMMANDS.items()]
+    rows = [f"  {name:10} {summary}" for name, summary in COMMANDS.items()]
     return "\n".join(
         ["Usage: sed-tf COMMAND [--help] [flags]", "       sed-tf --version", "", *rows]
     )
@@ -88,6 +88,8 @@ def run(module: ModuleType, arguments: list[str]) -> int:
 def main() -> int:
     """Run the command named on the command line."""
     name, *arguments = sys.argv[1:] or ["--help"]
+    if name == "help" and arguments:
+        name, arguments = arguments[0], ["--help"]
     if name in ("--help", "-h", "help"):
         print(_overview())
         return 0
@@ -95,7 +97,9 @@ def main() -> int:
         print(f"sed-tf {VERSION}")
         return 0
     if name not in COMMANDS:
-        print(f"error: no command is named {name!r}; see sed-tf --help", file=sys.stderr)
+        from sed_tf.cli.options import no_such
+
+        print(f"error: {no_such('command', name, COMMANDS)}", file=sys.stderr)
         return 1
     try:
         with needing_whole_install():

@@ -12,7 +12,7 @@ from sed_tf.cli import options, recipe_flags
 from sed_tf.training.crossval import Protocol, cross_validate, format_summary
 
 FLAGS = options.Flags()
-_FEATURES = FLAGS.string("features", None, "The folder that sed-tf features wrote.")
+_FEATURES = FLAGS.features()
 _OUT = FLAGS.string("out", None, "The folder for the folds' models and scores.")
 _JSON = FLAGS.boolean("json", False, "Print one JSON object.")
 FLAGS.define(Protocol)

@@ -9,7 +9,7 @@ from sed_tf.inference.archive import DetectOptions, detect_files
 from sed_tf.models.decoding import Overrides
 
 FLAGS = options.Flags()
-_MODEL = FLAGS.string("model", None, "The folder that sed-tf train wrote.")
+_MODEL = FLAGS.model()
 _OUT = FLAGS.string(
     "out", None, "A .tsv, .csv, .jsonl or .selections.txt file, if not standard output."
 )

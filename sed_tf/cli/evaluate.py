@@ -13,7 +13,7 @@ from sed_tf.metrics import format_scores
 from sed_tf.models.decoding import Overrides
 
 FLAGS = options.Flags()
-_MODEL = FLAGS.string("model", None, "The folder that sed-tf train wrote.")
+_MODEL = FLAGS.model()
 _BACKGROUND = FLAGS.repeated(
     "background", "A folder of audio with none of the classes, for false alarms an hour."
 )

@@ -9,7 +9,7 @@ from sed_tf.exporting.formats import FORMATS, export
 from sed_tf.models.decoding import Overrides
 
 FLAGS = options.Flags()
-_MODEL = FLAGS.string("model", None, "The folder that sed-tf train wrote.")
+_MODEL = FLAGS.model()
 _OUT = FLAGS.string("out", None, "The folder to write into.")
 _FORMAT = FLAGS.enum("format", FORMATS[0], FORMATS, "What to write.")
 FLAGS.define(Overrides)

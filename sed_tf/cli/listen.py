@@ -16,7 +16,7 @@ from sed_tf.inference.live import Arrivals, Listener, ListenOptions
 from sed_tf.models.decoding import Overrides
 
 FLAGS = options.Flags()
-_MODEL = FLAGS.string("model", None, "The folder that sed-tf train wrote.")
+_MODEL = FLAGS.model()
 _LOW_RATE = FLAGS.boolean("allow_low_rate", False, "Accept audio that lacks a needed band.")
 FLAGS.define(Pcm, ListenOptions, Overrides)
 _NAME = "standard input"

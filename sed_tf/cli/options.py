@@ -1,10 +1,12 @@
 """A command's own set of absl flags, made by hand or from settings dataclasses."""
 
 import dataclasses
+import difflib
+import os
 import re
 import textwrap
 import typing
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -32,7 +34,11 @@ class _Flag(flags.Flag[Any]):
         self.occurrences: list[Any] = []
 
     def parse(self, argument: Any) -> None:
-        super().parse(argument)
+        try:
+            super().parse(_from_home(argument))
+        except flags.IllegalFlagValueError:
+            wanted = "true or false" if self.boolean else _wanted(self.parser)
+            raise SettingError(f"--{self.name}={argument} will not do; give {wanted}") from None
         self.occurrences.append(self.value)
 
 
@@ -41,6 +47,8 @@ class _ListParser(flags.ArgumentParser[Any]):
 
     def __init__(self, kind: type, commas: bool) -> None:
         self._kind, self._commas = kind, commas
+        items = {int: "integers", float: "numbers"}.get(kind, "items")
+        self.syntactic_help = f"{items} with commas between"
 
     def parse(self, argument: Any) -> list[Any]:
         if not isinstance(argument, str):
@@ -103,6 +111,12 @@ class Flags:
             help = field.metadata["help"] + _one_of(field.metadata["choices"])
             self._add(parser, field.name, field.default if shown else None, help)
 
+    def model(self) -> flags.FlagHolder[Any]:
+        return self.string("model", None, "The folder that sed-tf train wrote.")
+
+    def features(self) -> flags.FlagHolder[Any]:
+        return self.string("features", None, "The folder that sed-tf features wrote.")
+
     def define_runner(self) -> None:
         self.string("runner", None, "An Apache Beam runner. Add its options as --name=value.")
 
@@ -142,6 +156,9 @@ class Flags:
         on_beam = "runner" in self._values and any(a.startswith("--runner") for a in arguments)
         try:
             given, rest = self._collect(arguments, on_beam, ())
+        except flags.UnrecognizedFlagError as error:
+            known = (f"--{name}" for name in self._values)
+            raise SettingError(no_such("flag", f"--{error.flagname}", known)) from None
         except flags.Error as error:
             raise SettingError(f"{' '.join(str(error).split())}; see --help") from None
         for name, values in given.items():
@@ -155,7 +172,7 @@ class Flags:
                 )
             else:
                 self._values[name].value = values[0]
-        return rest
+        return list(map(_from_home, rest))
 
     def _collect(
         self, arguments: Sequence[str], on_beam: bool, open_files: tuple[Path, ...]
@@ -189,8 +206,10 @@ class Flags:
         for flag in (self._values[name] for name in self._values):
             default = tuple(flag.default) if isinstance(flag.default, list) else flag.default
             text = flag.help + (f" Default: {as_text(default)}." if default else "")
-            lines += [f"  --{flag.name}", textwrap.indent(textwrap.fill(text, 90), " " * 6)]
-        return "\n".join(lines)
+            # A switch that is off by default needs no way to turn it off.
+            both = f", --no{flag.name}" if flag.boolean and default is not False else ""
+            lines += [f"  --{flag.name}{both}", textwrap.indent(textwrap.fill(text, 90), " " * 6)]
+        return "\n".join([*lines, "  --flagfile", "      A file of flags, one a line."])
 
     def with_dashes(self, message: str) -> str:
         """A library's message, with each `name=value` that is a flag written `--name=value`."""
@@ -199,6 +218,24 @@ class Flags:
             lambda name: f"--{name[0]}" if name[0] in self._values else name[0],
             message,
         )
+
+
+def no_such(kind: str, given: str, known: Iterable[str]) -> str:
+    """The message for a mistyped command or flag, with the nearest that exists."""
+    nearest = difflib.get_close_matches(given, list(known), 1, 0.75)
+    advice = f"did you mean {nearest[0]}?" if nearest else "see --help"
+    return f"no {kind} is named {given}; {advice}"
+
+
+def _from_home(word: str) -> str:
+    """Shells leave the `~` of `--out=~/x` as it is, which would make a folder of that name."""
+    return os.path.expanduser(word) if word.partition("/")[0] == "~" else word  # noqa: PTH111
+
+
+def _wanted(parser: Any) -> str:
+    if isinstance(parser, flags.EnumParser):
+        return f"one of {', '.join(parser.enum_values)}"
+    return re.sub("^number", "a number", parser.syntactic_help)
 
 
 def _one_of(choices: Sequence[str]) -> str:

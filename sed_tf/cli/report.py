@@ -13,9 +13,9 @@ from sed_tf.models.decoding import Overrides
 from sed_tf.report import ReportOptions, write_report
 
 FLAGS = options.Flags()
-_MODEL = FLAGS.string("model", None, "The folder that sed-tf train wrote.")
+_MODEL = FLAGS.model()
 _OUT = FLAGS.string("out", None, "The folder to write: new, empty, or an earlier report.")
-_FEATURES = FLAGS.string("features", None, "The folder that sed-tf features wrote.")
+_FEATURES = FLAGS.features()
 _SPLIT = FLAGS.string("split", "test", "The split of the features: train, val or test.")
 _AUDIO = FLAGS.string(
     "audio", None, "A folder of recordings. With --features: where their recordings are now."

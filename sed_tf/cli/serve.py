@@ -13,7 +13,7 @@ from sed_tf.server.options import ServeOptions
 from sed_tf.server.serving import serve
 
 FLAGS = options.Flags()
-_MODEL = FLAGS.string("model", None, "The folder that sed-tf train wrote.")
+_MODEL = FLAGS.model()
 FLAGS.define(ServeOptions, Overrides)
 
 

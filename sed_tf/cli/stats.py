@@ -9,7 +9,7 @@ from sed_tf.cli import options
 from sed_tf.datasets.stats import corpus_stats, format_stats
 
 FLAGS = options.Flags()
-_FEATURES = FLAGS.string("features", None, "The folder that sed-tf features wrote.")
+_FEATURES = FLAGS.features()
 _JSON = FLAGS.boolean("json", False, "Print one JSON object.")
 
 

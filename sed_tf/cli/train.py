@@ -6,7 +6,7 @@ Trains a model. Run the same command again to carry on after a stop. Flags chang
 from sed_tf.cli import options, recipe_flags
 
 FLAGS = options.Flags()
-_FEATURES = FLAGS.string("features", None, "The folder that sed-tf features wrote.")
+_FEATURES = FLAGS.features()
 _OUT = FLAGS.string("out", None, "The folder to write the model into.")
 _INIT_FROM = FLAGS.string(
     "init_from", None, "A model to fine-tune; its network and preset are kept."

@@ -11,8 +11,8 @@ from sed_tf.evaluation.tuning import Goal, tune
 from sed_tf.labels.spreadsheets import guarded
 
 FLAGS = options.Flags()
-_MODEL = FLAGS.string("model", None, "The folder that sed-tf train wrote.")
-_FEATURES = FLAGS.string("features", None, "The folder that sed-tf features wrote.")
+_MODEL = FLAGS.model()
+_FEATURES = FLAGS.features()
 FLAGS.define(Goal)
 
 

@@ -25,12 +25,13 @@ _DASK_PARTITIONS = 256
 def _options(beam_args: Sequence[str], count: int) -> tuple[Any, str | None]:
     """Beam's options for `count` recordings, and the temporary folder that they name."""
     try:
-        from apache_beam.options.pipeline_options import PipelineOptions
+        from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
     except ImportError:
         raise SettingError(
             """--runner needs Apache Beam; run `pip install ".[beam]"` in sed-tf's source folder"""
         ) from None
-    runner = PipelineOptions(list(beam_args)).get_all_options()["runner"] or "direct"
+    # Not yet `get_all_options`, which would warn that it discards the runner's own options.
+    runner = PipelineOptions(list(beam_args)).view_as(StandardOptions).runner or "direct"
     runner = runner.lower().rpartition(".")[2].removesuffix("runner")
     if runner in _RUNNER_CLASSES:
         beam_args = [*beam_args, f"--runner={_RUNNER_CLASSES[runner]}"]

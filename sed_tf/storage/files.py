@@ -60,8 +60,8 @@ def stored(
         StorageError: If it is missing or too new, or the block fails to unpack it.
     """
     if not path.is_file():
-        state = "holds no finished" if path.parent.is_dir() else "no such folder of"
-        raise StorageError(f"{path.parent}: {state} {kind}; run sed-tf {command} first")
+        state = f"holds no finished {kind}" if path.parent.is_dir() else "no such folder"
+        raise StorageError(f"{path.parent}: {state}; give the folder that sed-tf {command} wrote")
     try:
         content = json.loads(path.read_bytes(), object_hook=object_hook)
         if content["format_version"] > version:

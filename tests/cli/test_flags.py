@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pytest
-from helpers import ROOT, sed_tf
+from helpers import ROOT, refused, sed_tf
 
 from sed_tf import SettingError, cli
 from sed_tf.cli.options import Flags
@@ -44,6 +44,30 @@ def test_a_repeated_list_or_mapping_is_used_whole():
 def test_two_values_for_one_setting_are_refused(given):
     with pytest.raises(SettingError, match=given[2:6]):
         parsed(*given.split())
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ("--units=1.5", "--units=1.5 will not do; give an integer"),
+        ("--rate=0,6", "--rate=0,6 will not do; give a number"),
+        ("--tune=maybe", "--tune=maybe will not do; give true or false"),
+        ("--widths=1;2", "--widths=1;2 will not do; give integers with commas between"),
+        ("--unit=1", "no flag is named --unit; did you mean --units?"),
+        ("--colour", "no flag is named --colour; see --help"),
+    ],
+)
+def test_a_mistake_gets_its_remedy(given, message):
+    with pytest.raises(SettingError) as error:
+        parsed(given)
+    assert str(error.value) == message
+
+
+def test_a_tilde_is_the_home_folder(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/a")
+    found = parsed("--name=~/out", "--files=~", "--files=~root", "--files=b/~/c")
+    assert (found.name, found.files) == ("/home/a/out", ("/home/a", "~root", "b/~/c"))
+    assert Flags().parse(["~/a.wav"]) == ["/home/a/a.wav"]
 
 
 def test_a_flag_overrides_a_flag_file_wherever_it_stands(tmp_path):
@@ -87,6 +111,11 @@ def test_all_commands_load_in_one_process_with_their_own_flags():
     modules = {name: importlib.import_module(f"sed_tf.cli.{name}") for name in cli.COMMANDS}
     assert "--units" in modules["train"].FLAGS.help()
     assert "--units" not in modules["detect"].FLAGS.help()
+
+
+def test_help_shows_the_way():
+    assert "\n  --browser, --nobrowser\n" in sed_tf("help", "review").stdout
+    assert refused("summarise").endswith("did you mean summarize?")
 
 
 def test_the_command_line_writes_settings_as_flags():
