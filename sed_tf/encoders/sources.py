@@ -10,7 +10,7 @@ from sed_tf import storage
 from sed_tf.encoders.embedding import Embedder, checksum
 from sed_tf.encoders.encoder import Converted, Encoder
 from sed_tf.encoders.runtimes import RUNTIMES
-from sed_tf.errors import EncoderError, SettingError
+from sed_tf.errors import EncoderError, SettingError, needing_whole_install
 
 CHOICES = "yamnet[:FILE], whisper-tiny[:FILE], whisper-base[:FILE], birdnet:FILE or onnx:FILE"
 # Raise this when a change to a converter changes its embeddings.
@@ -25,6 +25,7 @@ class _Kind(NamedTuple):
     fetch: Callable[[], Path] | None = None
 
 
+@needing_whole_install()
 def _kind(name: str) -> _Kind | None:
     """Imports only what this kind needs."""
     if name == "yamnet":
@@ -64,20 +65,34 @@ def _dimensions(converted: Converted) -> int:
     return int(outputs.shape[-1])
 
 
-def load_encoder(source: str, threads: int = 1) -> Embedder:
-    """Load an encoder by its name and file, such as `yamnet` or `birdnet:model.tflite`.
-
-    Without a file, its weights are downloaded on first use. Raises `SettingError` for a name that
-    is not known, and `EncoderError` for a download that fails or a file that will not do.
-    """
+def _parse(source: str) -> tuple[str, _Kind, Path | None]:
+    """An encoder's name, its kind, and its file if that is given."""
     name, colon, file = source.strip().partition(":")
     if (kind := _kind(name := name.lower())) is None:
         raise SettingError(f"no encoder is named {source!r}; choose from {CHOICES}")
     if not file and (colon or not kind.fetch):
         raise SettingError(f"give the encoder as {name}:FILE, where FILE is {kind.expected}")
-    path = kind.fetch() if kind.fetch and not file else storage.as_path(file).expanduser()
-    if not path.is_file():
+    path = storage.as_path(file).expanduser() if file else None
+    if path and not path.is_file():
         raise EncoderError(f"{path}: no such file; the {name} encoder needs {kind.expected}")
+    return name, kind, path
+
+
+def check_encoder(source: str) -> None:
+    """Raise as `load_encoder` does for an unknown name or a missing file, but load nothing."""
+    _parse(source)
+
+
+def load_encoder(source: str, threads: int = 1) -> Embedder:
+    """Load an encoder by its name and file, such as `yamnet` or `birdnet:model.tflite`.
+
+    Without a file, its weights are downloaded on first use. Raises `SettingError` for a name that
+    is not known, and `EncoderError` for a download that fails or a file that cannot be used.
+    """
+    name, kind, path = _parse(source)
+    if path is None:
+        assert kind.fetch
+        path = kind.fetch()
     with storage.fetched(path) as local:
         try:
             converted = kind.convert(local)

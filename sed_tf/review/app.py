@@ -128,9 +128,13 @@ def create_app(session: Session) -> FastAPI:
         replaces = _verdicts(answer.replaces)
         return session.answer(row, detection, replaces, answer.nothing_else)._asdict()
 
+    @app.post("/api/delete")
+    def post_delete(row: Annotated[Row, Body(embed=True)]) -> Json:
+        return session.delete(Verdict(*row))._asdict()
+
     @app.post("/api/undo")
     def post_undo(added: list[Row], removed: list[Row]) -> Json:
-        """Takes what `/api/verdicts` returned. With nothing `removed`, it deletes rows."""
+        """Takes what `/api/verdicts` or `/api/delete` returned."""
         return session.change(Change(_verdicts(removed), _verdicts(added)))._asdict()
 
     @app.post("/api/classes")

@@ -62,10 +62,8 @@ class Assessor:
         """
         answers = [] if sample.unsampled_bands else sample.answers
         if version and self._made(version, label, answers, from_table):
-            origin, column = (
-                self._project.origin(version),
-                self.detector(version).classes.index(label),
-            )
+            origin = self._project.origin(version)
+            column = self.detector(version).classes.index(label)
             # Nothing is known of what lower thresholds than this would add.
             lowest = self.detector(origin).rules[column].threshold
             lowest *= 1 if from_table else NEAR_MISS_SHARE
@@ -92,8 +90,10 @@ class Assessor:
     def _made(self, version: Version, label: str, answers: Sequence[Answer], table: bool) -> bool:
         """Whether a class's sampled detections are this model's, and not another detector's."""
         origin = self._project.origin(version)
-        if label not in self.detector(origin).classes or not table:
-            return label in self.detector(origin).classes
+        if label not in self.detector(origin).classes:
+            return False
+        if not table:
+            return True
         repeated = sum(self._detects(origin, a.recording, a.detection, None) for a in answers)
         return repeated >= _OWN_SHARE * len(answers)
 

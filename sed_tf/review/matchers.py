@@ -97,7 +97,7 @@ class LogMelMatcher:
         sums = _running_sums(values.sum(axis=1), self.steps)
         squares = _running_sums((values**2).sum(axis=1), self.steps)
         spread = np.sqrt(np.maximum(squares - sums**2 / self._template.size, 1e-2))
-        return (products / spread).astype(np.float32)  # type: ignore[no-any-return]
+        return np.asarray(products / spread, np.float32)
 
     def align(self, name: str, onset: float, reach: float = 0) -> float:
         """The start of the best match within `reach` seconds of `onset`."""
@@ -130,11 +130,11 @@ class EmbeddingMatcher:
         if size > _STORED_DIMENSIONS:
             signs = np.random.default_rng(0).choice([-1, 1], (size, _STORED_DIMENSIONS))
             self._projection = (signs / math.sqrt(size)).astype(np.float32)
-        step = self.step_seconds = embedder.encoder.grid.step_seconds
+        grid = embedder.encoder.grid
+        step = self.step_seconds = grid.step_seconds
         length = example.offset - example.onset
         self.steps = max(round(length / step), 1)
         self.lead_seconds = (self.steps * step - length) / 2
-        grid = embedder.encoder.grid
         # An embedding may hear seconds of audio, and so cannot tell where a short call is.
         self._reach = grid.window_samples / grid.sample_rate / grid.steps / 2
         self._fine = LogMelMatcher(archive, name, example) if length < 2 * self._reach else None
@@ -142,7 +142,7 @@ class EmbeddingMatcher:
         means = each_recording(
             job, "Listening", sorted({name, *spread}), self._mean_of, lambda: None
         )
-        self._centre = np.mean([mean for _, mean in means if mean is not None], axis=0)
+        self._centre = np.mean([mean for _, mean in means], axis=0)
         own = self._stored(name)
         first = min(max(round((example.onset - self.lead_seconds) / step), 0), len(own) - 1)
         self._example = own[first : first + self.steps].mean(axis=0, dtype=float) - self._centre
@@ -150,9 +150,8 @@ class EmbeddingMatcher:
     def align(self, name: str, onset: float) -> float:
         return self._fine.align(name, onset, self._reach) if self._fine else onset
 
-    def _mean_of(self, name: str) -> NDArray[np.float64] | None:
-        stored = self._stored(name)
-        return np.asarray(stored.mean(axis=0, dtype=float)) if len(stored) else None
+    def _mean_of(self, name: str) -> NDArray[np.float64]:
+        return np.asarray(self._stored(name).mean(axis=0, dtype=float))
 
     def _stored(self, name: str) -> NDArray[np.float16]:
         path, info = self._archive.path(name), self._archive.info(name)
@@ -176,7 +175,7 @@ class EmbeddingMatcher:
     def similarities(self, chunk: Floats) -> Floats:
         means = _running_sums(chunk, self.steps) / self.steps - self._centre
         norms = np.linalg.norm(means, axis=1) * np.linalg.norm(self._example)
-        return (means @ self._example / np.maximum(norms, 1e-12)).astype(np.float32)  # type: ignore[no-any-return]
+        return np.asarray(means @ self._example / np.maximum(norms, 1e-12), np.float32)
 
 
 def matcher_for(

@@ -101,6 +101,10 @@ class Project:
         """The folder of a version that the project makes. Its model goes into `model` there."""
         return self.folder / "models" / name
 
+    def detections_journal(self, model: Model) -> Path:
+        """Where a model's detections are cached. A given one may be trained again in its folder."""
+        return self.cache / f"detections-{_digest(model)}.jsonl"
+
     def next_name(self, kind: str) -> str:
         return f"{kind}-{sum(version.kind == kind for version in self.versions.values()) + 1}"
 

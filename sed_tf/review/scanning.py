@@ -22,7 +22,6 @@ from sed_tf.review.jobs import Job
 T = TypeVar("T")
 # Near misses are queued too: what this share of the model's threshold would detect.
 NEAR_MISS_SHARE = 0.5
-_CONTEXT_WINDOWS = 2
 _FIRST_RESULTS_SECONDS = 1.0
 
 
@@ -115,15 +114,16 @@ class Response:
     """A model's probabilities for one class around one stretch, to decode at any threshold."""
 
     def __init__(self, detector: Detector, archive: Archive, name: str, event: Event) -> None:
-        info, hop = archive.info(name), detector.hop_seconds
-        window = detector.model.recipe.windows.window_frames * hop
-        # Starting on a whole window keeps the grid that the whole recording is cut into.
-        start = max(event.onset // window - _CONTEXT_WINDOWS, 0) * window
-        end = min(event.offset + _CONTEXT_WINDOWS * window, info.seconds)
+        path, info, hop = archive.path(name), archive.info(name), detector.hop_seconds
         if detector.model.front_end.peak_normalize:
-            start, probabilities = 0, detector.probabilities(archive.path(name), None, info.channel)
+            start, probabilities = 0.0, detector.probabilities(path, None, info.channel)
         else:
-            samples = sound.read_span(archive.path(name), info, start, end)
+            windows = detector.model.recipe.windows
+            context = windows.window_frames * hop + detector.stream(info.sample_rate).delay_seconds
+            # A network answers differently on other windows than those of the whole recording.
+            stride = windows.stride * hop
+            start = max(event.onset - context, 0) // stride * stride
+            samples = sound.read_span(path, info, start, min(event.offset + context, info.seconds))
             probabilities = detector.probabilities(samples, info.sample_rate)
         self._probabilities = probabilities[:, [detector.classes.index(event.label)]]
         self._first, self._last = (event.onset - start) / hop, (event.offset - start) / hop

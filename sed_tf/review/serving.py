@@ -23,6 +23,10 @@ def open_session(
 ) -> Iterator[Session]:
     """Open the project `out` on a folder of recordings, and lock it against other runs."""
     folder = storage.local_path(out, "a review's project")
+    if options.encoder:
+        from sed_tf.encoders.sources import check_encoder  # Encoders are slow to import.
+
+        check_encoder(options.encoder)
     inputs = read_inputs(storage.as_path(audio), options, label_options)
     with storage.claim(folder, "review"):
         session = Session(folder, inputs, options, label_options)

@@ -17,7 +17,7 @@ from sed_tf.review.inputs import Inputs
 from sed_tf.review.jobs import Job
 from sed_tf.review.options import ReviewOptions
 from sed_tf.review.project import GIVEN, RETRAINED, Project, Version
-from sed_tf.review.queues import SIMILAR, Queues
+from sed_tf.review.queues import SAMPLE, SIMILAR, Queues
 from sed_tf.review.retraining import Retrainer, held_out_of
 from sed_tf.review.verdicts import (
     Change,
@@ -25,6 +25,7 @@ from sed_tf.review.verdicts import (
     VerdictTable,
     checked_class_name,
     count_verdicts,
+    deleting,
     naming_classes,
     rows_for,
 )
@@ -102,21 +103,24 @@ class Session:
                 self.project.save()
             return name
 
+    def _reload(self) -> None:
+        """Take in any edit of the table by hand, which must not be overwritten."""
+        if self.table.reload():
+            self._found, self._similar = (
+                Queues(old.detections, self.table, self.inputs.earlier)
+                for old in (self._found, self._similar)
+            )
+            self.revision += 1
+
     def queues(self, queue: str) -> Queues:
-        """The queues that hold the named one, up to date with any edit of the table by hand."""
+        """The queues that hold the named one."""
         with self.lock:
-            if self.table.reload():
-                self._found, self._similar = (
-                    Queues(old.detections, self.table, self.inputs.earlier)
-                    for old in (self._found, self._similar)
-                )
-                self.revision += 1
+            self._reload()
             return self._similar if queue == SIMILAR else self._found
 
     def verdicts(self) -> list[Verdict]:
-        """All the verdicts, with any edit of the table by hand."""
         with self.lock:
-            self.queues(SIMILAR)
+            self._reload()
             return self.table.all()
 
     def _queues(self, found: EventTable) -> Queues:
@@ -154,10 +158,16 @@ class Session:
             rows = rows_for(answer, detection, standing, nothing_else)
             return self.change(Change(rows, replaces))
 
+    def delete(self, row: Verdict) -> Change:
+        """Delete a verdict, and return the rows that went."""
+        with self.lock:
+            self._reload()
+            return self.change(deleting(row, self.table.of(row.filename)))
+
     def change(self, change: Change) -> Change:
         """Add and remove rows of the table, and return what really changed."""
         with self.lock:
-            self.queues(SIMILAR)  # An edit by hand must not be overwritten.
+            self._reload()
             done = self.table.apply(change)
             for queues in (self._found, self._similar):
                 queues.update(done.added + done.removed)
@@ -168,7 +178,8 @@ class Session:
         with self.lock:
             if not self.scanned:
                 raise DataError("the model has not been over all the recordings yet")
-            sample = precision.answered_sample(self.queues(""), self.table, label, self._asked_by())
+            queues = self.queues(SAMPLE)
+            sample = precision.answered_sample(queues, self.table, label, self._asked_by())
             version, from_table = self.version, self.from_table
         return self.assessor.precision(sample, label, version, from_table)
 
@@ -214,9 +225,9 @@ class Session:
 
     def _scan(self, job: Job) -> None:
         assert self.version is not None
-        origin = self.project.origin(self.version)
-        detector, journal = self.assessor.detector(origin), f"detections-{origin.network}.jsonl"
-        scanning.scan(job, detector, self.archive, self.project.cache / journal, self._show)
+        detector = self.assessor.detector(self.project.origin(self.version))
+        journal = self.project.detections_journal(detector.model)
+        scanning.scan(job, detector, self.archive, journal, self._show)
         self.scanned = True
 
     def retrain(self) -> None:

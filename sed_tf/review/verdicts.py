@@ -16,6 +16,8 @@ from sed_tf.labels.times import parse_seconds
 
 Kind = Literal["accepted", "rejected", "doubt", "checked"]
 ACCEPTED, REJECTED, DOUBT, CHECKED = KINDS = get_args(Kind)
+# In place of a queue, it marks a check that came with an answer and is deleted with it.
+_WITH_ANSWER = "with answer"
 _DIGITS = 6
 
 
@@ -81,13 +83,23 @@ def rows_for(
         heard.append(detection[:2])
     if nothing_else and answer.verdict in (ACCEPTED, REJECTED):
         rows += [
-            Verdict(answer.filename, *span, "", CHECKED, asked_by=answer.asked_by)
+            Verdict(answer.filename, *span, "", CHECKED, _WITH_ANSWER, answer.asked_by)
             for span in spans.union(heard)
         ]
     rows = [
         r._replace(onset=round(r.onset, _DIGITS), offset=round(r.offset, _DIGITS)) for r in rows
     ]
     return [row for row in rows if row.offset > row.onset]
+
+
+def deleting(row: Verdict, standing: Iterable[Verdict]) -> Change:
+    """Delete a row, with the checks for other classes that came with it.
+
+    Left behind, such a check would say that the deleted event's own class is absent.
+    """
+    checks = (other for other in standing if other.queue == _WITH_ANSWER)
+    own = [check for check in checks if check.onset < row.offset and check.offset > row.onset]
+    return Change([], [row] if row.verdict == CHECKED else [row, *own])
 
 
 def count_verdicts(rows: Iterable[Verdict]) -> int:

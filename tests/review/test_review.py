@@ -86,6 +86,21 @@ def test_an_answer_may_rule_out_the_other_classes_but_not_those_added_later(corp
     assert app.queue()[0] == right and annotations(corpus)["a.wav"].known("low") == [(5, 5.5)]
 
 
+def test_deleting_an_answer_takes_its_check_but_not_a_fully_checked_stretch(corpus, app):
+    first, second, *_ = app.queue()
+    with_check = app.answer(first, "accepted", offset=1.9, nothing_else=True)["added"][0]
+    plain = app.answer(second, "accepted")["added"][0]
+    app.post("verdicts", recording="a.wav", onset=2.5, offset=4.5, label="", verdict="checked")
+    app.post("classes", name="owl")
+    deleted = app.post("delete", row=with_check)
+    app.post("delete", row=plain)
+    known = annotations(corpus)["a.wav"]
+    assert not known.events and known.known("mid") == known.known("high") == [(2.5, 4.5)]
+    assert app.queue()[0] == first
+    app.post("undo", **deleted)
+    assert annotations(corpus)["a.wav"].known("mid") == [(1, 2), (2.5, 4.5)]
+
+
 def test_undo_and_corrections(corpus, app):
     first = app.queue()[0]
     change = app.answer(first, "accepted", label="mid")
@@ -199,6 +214,8 @@ def test_a_project_is_for_one_folder_and_settings_must_have_an_effect(corpus, tm
         open_session(
             corpus.audio, corpus.out, label_options=LabelOptions(time_unit="ms")
         ).__enter__()
+    with pytest.raises(SedError, match="no encoder is named 'yamnett'"):
+        opened(corpus.audio, corpus.out, encoder="yamnett").__enter__()
     with pytest.raises(SedError, match="review sets out itself"):
         ReviewOptions(train_flags="--out=x")
     flags = f"--audio={corpus.audio}", f"--out={corpus.out}"

@@ -1,5 +1,7 @@
 """The queues, precision from the sample, and search by example."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from helpers import contents
@@ -10,8 +12,10 @@ from sounds import Corpus, make_corpus, render
 
 from sed_tf import Detector, Event, Model
 from sed_tf.review import orders, precision
+from sed_tf.review.archive import Archive
 from sed_tf.review.detections import Detections
 from sed_tf.review.queues import SAMPLE, Queues
+from sed_tf.review.scanning import Response
 from sed_tf.review.verdicts import Change, Verdict, VerdictTable
 
 
@@ -90,6 +94,20 @@ def test_the_stored_threshold_gives_the_precision_that_was_shown(tmp_path):
     ]
     assert np.mean(firing) == pytest.approx(shown["precision"], abs=0.05)
     assert contents(MODEL) == before and Model.load(MODEL).rules[2].threshold == 0.75
+
+
+def test_a_stretch_is_heard_as_in_its_whole_recording(tmp_path):
+    corpus = make_corpus(tmp_path, count=1, seconds=20)
+    model = Model.load(MODEL)
+    model = dataclasses.replace(model, recipe=model.recipe.replace(overlap_frames=55))
+    detector, archive = Detector(model), Archive(corpus.audio, None)
+    whole = detector.probabilities(corpus.audio / "r00.wav")
+    for event in corpus.table["r00.wav"]:
+        response = Response(detector, archive, "r00.wav", event)
+        frames = slice(int(event.onset / detector.hop_seconds), None)
+        wanted = whole[frames, detector.classes.index(event.label)]
+        own = response._probabilities[int(response._first) : int(response._last), 0]
+        np.testing.assert_allclose(own, wanted[: len(own)], atol=1e-4)
 
 
 def test_another_detectors_table_gives_precision_but_no_threshold_for_the_model(tmp_path):

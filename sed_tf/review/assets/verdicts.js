@@ -101,7 +101,7 @@ async function markChecked(everyClass) {
 async function remove() {
   const mark = view.mark?.original;
   if (!mark?.row) return;
-  await store("undo", { added: [mark.row], removed: [] }, `Deleted: ${view.describe(mark)}`);
+  await store("delete", { row: mark.row }, `Deleted: ${view.describe(mark)}`);
   await stay();
 }
 
