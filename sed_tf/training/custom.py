@@ -2,7 +2,9 @@
 
 import dataclasses
 import importlib
+import importlib.machinery
 import sys
+import types
 import uuid
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -52,6 +54,8 @@ class Custom:
             identity += source
         for name, part in parts.items():
             _check_type(name, part)
+        if "callbacks" in parts and "optimizer" not in parts:
+            _refuse_rate_callbacks(parts["callbacks"])
         return cls(**parts, names=names, identity=identity)
 
 
@@ -85,25 +89,49 @@ def _check_type(name: str, part: Any) -> None:
         raise SettingError(f"{name}={_name(part)} has the wrong type; give {wanted}")
 
 
+def _refuse_rate_callbacks(callbacks: Sequence["keras.callbacks.Callback"]) -> None:
+    import keras
+
+    kinds = keras.callbacks.LearningRateScheduler, keras.callbacks.ReduceLROnPlateau
+    if idle := [callback for callback in callbacks if isinstance(callback, kinds)]:
+        raise SettingError(
+            f"callbacks={_name(idle)} can have no effect, as the recipe's schedule sets the "
+            "learning rate; give a Keras optimizer too"
+        )
+
+
 def _import_function(text: str) -> tuple[Any, str]:
     """The function that `MODULE:FUNCTION` or `FILE.py:FUNCTION` names, and its file's hash."""
     place, _, name = text.rpartition(":")
     if not place or not name:
         raise SettingError(f"network={text}: write it as MODULE:FUNCTION, such as my_nets:build")
-    path = Path(place)
-    folder, module_name = (path.parent, path.stem) if path.suffix == ".py" else (Path(), place)
     backend.start()  # The module will import Keras.
-    sys.path.insert(0, searched := str(folder.resolve()))
     try:
-        importlib.invalidate_caches()
-        module = importlib.import_module(module_name)
-    except (ImportError, SyntaxError) as error:
+        module = _import_module(place)
+    except (ImportError, SyntaxError, FileNotFoundError) as error:
         raise SettingError(
-            f"network={text}: {error}; name a module that is installed or in this folder"
+            f"network={text}: {error}; name a .py file, or a module that is installed or in this "
+            "folder"
         ) from error
-    finally:
-        sys.path.remove(searched)
     if not hasattr(module, name):
         raise SettingError(f"network={text}: {module.__file__} defines no {name}; check the name")
     source = getattr(module, "__file__", None)
     return getattr(module, name), storage.file_digest(Path(source)) if source else uuid.uuid4().hex
+
+
+def _import_module(place: str) -> types.ModuleType:
+    """A module by name, or a file by path, whatever other module shares the file's name."""
+    path = Path(place)
+    is_file = path.suffix == ".py"
+    sys.path.insert(0, searched := str((path.parent if is_file else Path()).resolve()))
+    try:
+        importlib.invalidate_caches()
+        if not is_file:
+            return importlib.import_module(place)
+        loader = importlib.machinery.SourceFileLoader(f"own_network_{path.stem}", place)
+        module = sys.modules[loader.name] = types.ModuleType(loader.name)
+        module.__file__ = place
+        loader.exec_module(module)
+        return module
+    finally:
+        sys.path.remove(searched)

@@ -18,6 +18,7 @@ from sed_tf.datasets.features import Features
 from sed_tf.networks import stored, traced
 from sed_tf.networks.layers import Sigmoid
 from sed_tf.training.crossval import Protocol, cross_validate
+from sed_tf.training.job import Job
 
 FEATURES = ROOT / "tests/stored/features-1"
 QUICK = {"max_frames": 40_000, "learning_rate": 0.03}
@@ -90,6 +91,12 @@ def test_it_fine_tunes_with_its_function(own_code, tmp_path):
     frozen = {"max_frames": 4000, "learning_rate": 0}
     child = sed_tf.train(reordered, tmp_path, init_from=own_code, network=function, **frozen)
     np.testing.assert_array_equal(child.weights()[-2], own_code.weights()[-2][:, ::-1])
+
+
+def test_a_file_is_read_whatever_module_shares_its_name(tmp_path):
+    for answer in (1, 22):
+        (tmp_path / "json.py").write_text(f"def build(bands, classes): return {answer}")
+        assert Job.create(network=f"{tmp_path}/json.py:build").custom.network(1, 1) == answer
 
 
 def test_stored_code_and_file_operations_are_refused(own_code, tmp_path):
@@ -165,6 +172,8 @@ def unconvertible(bands, classes):
         ({"network": Sigmoid()}, "wrong type"),
         ({"network": "no_such_module:build"}, "No module named"),
         ({"network": "json:build"}, "defines no build"),
+        ({"network": "no_such_folder/json.py:loads"}, "No such file"),
+        ({"callbacks": [keras.callbacks.ReduceLROnPlateau()]}, "give a Keras optimizer too"),
         ({"callbacks": [print]}, "list of Keras callbacks"),
         ({"network": unconvertible}, "Lgamma"),
     ],

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from sed_tf.datasets import levels
 from sed_tf.datasets.features import Features
+from sed_tf.datasets.steady import steady_classes
 from sed_tf.errors import SettingError
 from sed_tf.models import presets
 from sed_tf.models.recipe import Sampling
@@ -35,7 +36,7 @@ def load_dataset(
     Args:
         split: "train", "val" or "test".
         augment: If false, one pass over every labelled frame, in shuffled windows. If true, the
-            endless augmented batches that `train` would learn from.
+            endless augmented batches of `train`, without its estimates of unknown labels.
         preset: The recipe to follow. By default, the one that the features were extracted for.
         **settings: `batch_size`, `window_frames` and `seed`; with `augment`, also any setting of
             the sampling scheme.
@@ -51,8 +52,10 @@ def load_dataset(
     from sed_tf.training.data.pipeline import Pipeline
 
     if augment:
-        band_means = levels.measure(features, features.segments("train")).band_means
-        return Pipeline(features, recipe, band_means, split=split).dataset()
+        training = features.segments("train")
+        band_means = levels.measure(features, training).band_means
+        steady = steady_classes(features, training, recipe.windows.window_frames)
+        return Pipeline(features, recipe, band_means, split=split, steady=steady).dataset()
     lengths = (recipe.windows.window_frames,)
     plain = Sampling("sequences", recipe.sampling.batch_size, sequence_frames=lengths)
     recipe = dataclasses.replace(recipe, sampling=plain)
