@@ -97,6 +97,12 @@ class Recording:
         timed = [s[:2] for s in known.checked + known.tags] + [e[:2] for e in known.events]
         return span_sets.intersection([*known.tagged, *timed], whole)
 
+    @functools.cached_property
+    def is_complete(self) -> bool:
+        """Whether every class is known at every moment."""
+        checked = spans_of(self.annotation.checked, None)
+        return not (self.annotation.doubts or span_sets.difference([(0.0, self.duration)], checked))
+
     def labelled(self, split: str) -> list[Span]:
         """The time in a split of which anything is known."""
         return span_sets.intersection(self.spans, self.parts[split]) if split in self.parts else []

@@ -1,8 +1,9 @@
 """The record of the audio that a model was trained or tuned on."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from sed_tf.audio.frontend import FrontEnd
 from sed_tf.datasets.copies import find_copies
@@ -14,7 +15,7 @@ from sed_tf.datasets.fingerprints import (
     rows_within,
     write_fingerprints,
 )
-from sed_tf.datasets.recordings import Segment
+from sed_tf.datasets.recordings import Recording, Segment
 from sed_tf.spans import Span
 
 HEARD = "heard.npz"
@@ -30,6 +31,7 @@ class Heard:
         spans: The stretches of each recording in seconds, by the hash of its samples.
         file: The stored fingerprints, which are read only when needed. Format 1 has none.
         added: Fingerprints that are not in that file.
+        unlabelled: The hashes of the recordings that were heard only without labels.
     """
 
     spans: dict[str, list[Span]] = dataclasses.field(default_factory=dict, repr=False)
@@ -37,18 +39,24 @@ class Heard:
     added: dict[str, Fingerprint] = dataclasses.field(
         default_factory=dict, compare=False, repr=False
     )
+    unlabelled: frozenset[str] = dataclasses.field(default=frozenset(), repr=False)
 
     @classmethod
-    def load(cls, spans: Mapping[str, Iterable[Span]], file: Path | None) -> "Heard":
-        """From the stored `spans`."""
-        return cls({key: [(a, b) for a, b in own] for key, own in spans.items()}, file)
+    def load(cls, stored: Mapping[str, Any], file: Path | None) -> "Heard":
+        """From what `to_stored` gave, and the file of fingerprints."""
+        spans = {key: [(a, b) for a, b in own] for key, own in stored["spans"].items()}
+        return cls(spans, file, unlabelled=frozenset(stored.get("unlabelled", ())))
+
+    def to_stored(self) -> dict[str, Any]:
+        """The part that goes into the model's description."""
+        return {"spans": self.spans, "unlabelled": sorted(self.unlabelled)}
 
     def save(self, folder: Path) -> "Heard":
         """Write the fingerprints into a model's folder, unless they are there or there are none."""
         if not self.added and self.file in (None, folder / HEARD):
             return self
         write_fingerprints(folder / HEARD, self._fingerprints())
-        return Heard(self.spans, folder / HEARD)
+        return dataclasses.replace(self, file=folder / HEARD, added={})
 
     def with_segments(self, features: Features, segments: Sequence[Segment]) -> "Heard":
         """A record that also holds these segments of the features."""
@@ -65,7 +73,14 @@ class Heard:
                         fingerprints[recording.name], (start, end), features.front_end
                     )
                     added[f"{recording.content_hash} {start:.3f} {end:.3f}"] = rows[::LAG].copy()
-        return Heard({key: sorted(own) for key, own in spans.items()}, self.file, added)
+        labelled = {r.content_hash for r in recordings.values() if r.spans}
+        unlabelled = (self.unlabelled | (spans.keys() - self.spans.keys())) - labelled
+        return Heard({key: sorted(own) for key, own in spans.items()}, self.file, added, unlabelled)
+
+    def with_labels(self, recording: Recording) -> bool:
+        """Whether a recording was heard, and had labels at the time."""
+        sound = recording.content_hash
+        return sound in self.spans and sound not in self.unlabelled
 
     def includes(
         self,

@@ -76,7 +76,7 @@ class Model:
             fields["encoders"] = [Encoder(**entry) for entry in fields.get("encoders", ())]
             fields["rules"] = [Rule(**fields["rules"][name]) for name in fields["classes"]]
             file = folder / HEARD if HEARD in fields["checksums"] else None
-            fields["heard"] = Heard.load(fields["heard"]["spans"], file)
+            fields["heard"] = Heard.load(fields["heard"], file)
             model = cls(folder, **fields)
             # Detection does not need the fingerprints, and their archive checks itself.
             for name in {WEIGHTS, ONNX, FILTERBANK, *model.checksums} - {HEARD}:
@@ -97,7 +97,7 @@ class Model:
         model = model if model.heard is self.heard else model.with_files(HEARD)
         stored = dataclasses.asdict(dataclasses.replace(model, folder=Path(), heard=Heard()))
         del stored["folder"]
-        stored["heard"] = {"spans": model.heard.spans}
+        stored["heard"] = model.heard.to_stored()
         stored["rules"] = dict(zip(self.classes, stored["rules"], strict=True))
         storage.write_json(self.folder / DESCRIPTION, {"format_version": FORMAT_VERSION, **stored})
         return model

@@ -27,18 +27,34 @@ class Curriculum:
 
     Attributes:
         features: The features with a val split, on which the first cycle is validated.
-        spends_validation: Whether a second cycle trains on that split too.
+        spends_validation: Whether the run trains on that split too.
+        second_cycle: Whether it does so only in a second cycle, rather than from the start.
         estimates: Whether the network's own estimates stand in for unknown labels.
         corpus_frames: The frames that set the run's length.
+        false_alarm_cost: How many false alarms in ordinary audio each one in the validation audio
+            stands for. Where a few recordings of many are labelled, they were picked for their
+            sounds.
     """
 
     def __init__(self, features: Features, job: Job) -> None:
-        recipe, settings = job.recipe, job.recipe.training
+        recipe, settings, parent = job.recipe, job.recipe.training, job.parent
         self._given, self._recipe = features, recipe
         self.features = holding_out.with_validation(features, settings.seed)
-        self.spends_validation = holding_out.spends_validation(self.features, settings, job.parent)
+        validation = self.features.segments("val")
+        learned = parent is not None and holding_out.has_trained_on_validation(parent, validation)
+        spends = settings.spend_validation
+        if spends is None:
+            borrowed = not holding_out.has_validation(features)
+            spends = learned or borrowed or holding_out.has_few_examples(self.features)
+        self.spends_validation = spends and settings.schedule == "one_cycle"
+        # Holding out labels that the parent has learned is of use only to a new class.
+        pointless = parent is not None and learned and set(features.classes) <= set(parent.classes)
+        self.second_cycle = self.spends_validation and not pointless
+
         self._material = material = SelfTraining(self.features, recipe.windows, settings.seed)
-        self._has_validation = False
+        self._has_all_labels = False
+        picked = self.spends_validation and material.unlabelled_frames > material.labelled_frames
+        self.false_alarm_cost = min(1 / material.richness, _MOST_FALSE_ALARM_COST) if picked else 1
         possible = settings.schedule == "one_cycle" and recipe.sampling.scheme == "crops"
         worthwhile = material.has_tags or material.unknown_share >= _LEAST_UNKNOWN
         self.estimates = settings.self_training and possible and worthwhile
@@ -50,19 +66,9 @@ class Curriculum:
         planned = cycle_frames(self.corpus_frames, settings.effort)
         in_time = _FRAMES_PER_MINUTE * (settings.max_minutes or math.inf)
         self._run_frames = int(min(planned, settings.max_frames or planned, in_time))
-        self._starts: tuple[float, ...] = (SECOND_CYCLE,) if self.spends_validation else ()
+        self._starts: tuple[float, ...] = (SECOND_CYCLE,) if self.second_cycle else ()
         if self.estimates:
             self._starts = _SHORT_ROUNDS if self._run_frames < _SHORT_RUN_FRAMES else _ROUNDS
-
-    @property
-    def false_alarm_cost(self) -> float:
-        """How many false alarms in ordinary audio each one in the validation audio stands for.
-
-        Where a few recordings of many are labelled, they were picked for their sounds.
-        """
-        picked = self._material.unlabelled_frames > self._material.labelled_frames
-        cost = min(1 / self._material.richness, _MOST_FALSE_ALARM_COST)
-        return cost if picked and self.spends_validation else 1
 
     @property
     def keeps_latest(self) -> bool:
@@ -77,8 +83,16 @@ class Curriculum:
             log.info("The network also learns from its own estimates of unknown labels%s.", also)
         elif self._material.unknown_share >= _LEAST_UNKNOWN and minutes >= 0.05:
             log.info("These settings leave out %.1f minutes of unlabelled audio.", minutes)
-        if self.spends_validation:
+        if self.second_cycle:
             log.info("Validation labels first choose the decoding rules, and are then trained on.")
+        elif self.spends_validation:
+            log.info("The parent has trained on the validation labels, so this run does too.")
+        elif not holding_out.has_validation(self._given):
+            log.info("The val split is empty, so a third of the training labels take its place.")
+
+    def trains_on_validation(self, progress: float) -> bool:
+        """Whether the val split is trained on when this share of the run is done."""
+        return self.spends_validation and (progress >= SECOND_CYCLE or not self.second_cycle)
 
     def round_at(self, progress: float) -> int:
         """The round, from 0, in which a run is when this share of it is done."""
@@ -87,13 +101,13 @@ class Curriculum:
     def lesson(self, progress: float, predict: Predict) -> Lesson | None:
         """What to train on from here, or None if that is the train split as it is stored."""
         recipe = self._recipe
-        if self.spends_validation and progress >= SECOND_CYCLE and not self._has_validation:
+        if self.trains_on_validation(progress) and not self._has_all_labels:
             whole = holding_out.all_for_training(self._given)
             self._material = SelfTraining(whole, recipe.windows, recipe.training.seed)
-            self._has_validation = True
+            self._has_all_labels = True
         if self.estimates and self.round_at(progress):
             frames = min(self._run_frames // (4 * len(self._starts)), _ESTIMATED_FRAMES)
             return self._material.from_network(predict, frames)
-        if self.estimates or self._material.has_tags or self._has_validation:
+        if self.estimates or self._material.has_tags or self._has_all_labels:
             return self._material.from_labels()
         return None

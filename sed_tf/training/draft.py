@@ -16,17 +16,26 @@ from sed_tf.training.job import Job
 log = logging.getLogger(__name__)
 
 
-def draft_model(features: Features, job: Job) -> Model:
-    """A model without files. The corpus's classes come first, then any that are inherited."""
-    segments, hop = features.segments("train"), features.front_end.hop_seconds
-    taught = {event.label for segment in segments for event in segment.events(hop)}
-    taught |= {tag.label for s in segments for tag in s.recording.annotation.tags if tag.label}
+def check_examples(features: Features) -> None:
+    """Raise `DataError` if the train split has no example, and warn of classes that have none."""
+    taught: set[str] = set()
+    for segment in features.segments("train"):
+        recording = segment.recording
+        if len(recording.parts) == 1:
+            taught.update(recording.examples)
+        else:  # It is split by time, which recordings with tags never are.
+            taught.update(event.label for event in segment.events(features.front_end.hop_seconds))
     if not taught:
         raise DataError(
             f"{features.folder}: the train split has no events or tags; check the labels and splits"
         )
     if missing := [name for name in features.classes if name not in taught]:
         log.warning("warning: no training example of %s", ", ".join(missing))
+
+
+def draft_model(features: Features, job: Job, false_alarm_cost: float = 1) -> Model:
+    """A model without files. The corpus's classes come first, then any that are inherited."""
+    segments = features.segments("train")
     measured = levels.measure(features, segments)
     steady = steady_classes(features, segments, job.recipe.windows.window_frames)
     if steady and job.recipe.network.level_free:
@@ -45,12 +54,12 @@ def draft_model(features: Features, job: Job) -> Model:
             features, features.stretches("train") + features.stretches("val")
         ),
         min_level=measured.min_level,
-        summary={"steady_classes": steady},
+        summary={"steady_classes": steady, "false_alarm_cost": false_alarm_cost},
     )
-    return _with_inheritance(model, job.parent) if job.parent else model
+    return _with_inheritance(model, job.parent, features) if job.parent else model
 
 
-def _with_inheritance(model: Model, parent: Model) -> Model:
+def _with_inheritance(model: Model, parent: Model, features: Features) -> Model:
     """Take the parent's normalisation, and those of its classes that the corpus lacks."""
     rules = dict(zip(parent.classes, parent.rules, strict=True))
     inherited = [name for name in parent.classes if name not in model.classes]
@@ -59,6 +68,13 @@ def _with_inheritance(model: Model, parent: Model) -> Model:
             "These features do not label %s; the model learns to copy its parent for them.",
             ", ".join(inherited),
         )
+        denied = {s.label for r in features.recordings for s in r.annotation.checked}
+        if unused := [name for name in inherited if name in denied]:
+            log.warning(
+                "warning: the absences of %s teach nothing, as a class is learned from labels "
+                "only if they hold an example of it; add one",
+                ", ".join(unused),
+            )
     return dataclasses.replace(
         model,
         classes=model.classes + inherited,

@@ -35,8 +35,8 @@ class Fitted(NamedTuple):
     """One model's members: their Keras configs, their weights, and how training went.
 
     Attributes:
-        held_out: If the network went on to train on the val split, its probabilities for each
-            validation segment from before that.
+        held_out: If the network trained on the val split, its probabilities for each validation
+            segment at the end of the first cycle.
     """
 
     configs: list[stored.Config]
@@ -73,7 +73,7 @@ def fit(
         curriculum.corpus_frames,
         frames_per_step,
         pipeline.batches_per_epoch,
-        curriculum.spends_validation,
+        curriculum.second_cycle,
         fine_tuning=job.parent is not None,
     )
 
@@ -117,7 +117,7 @@ def fit(
     for trainee, progress in zip(trainees, state.models, strict=True):
         configs = [own_config or stored.describe(learner.network) for learner in trainee.learners]
         weights, held_out = trainee.best_weights, None
-        if schedule.in_second_cycle(state):
+        if curriculum.trains_on_validation(state.checked_progress):
             weights = trainee.weights()
             trainee.restore_best()
             held_out = validation.predict(trainee.predict)

@@ -133,7 +133,8 @@ class Monitor(keras.callbacks.Callback):
                         tf.summary.scalar(name, progress.history[-1][name])
                 writer.flush()
         state.checked_step, state.checked_progress = state.step, schedule.progress(state)
-        if self._sets_rate and schedule.can_end_early(state):
+        may_end_early = self._sets_rate and not self._curriculum.spends_validation
+        if may_end_early and schedule.can_end_early(state):
             log.info("Validation F1 is high and flat, so training ends early.")
             state.settled_progress = state.checked_progress
         self._trainer.reset_metrics()

@@ -20,7 +20,7 @@ from sed_tf.training.calibration import calibrate
 from sed_tf.training.checkpoint import Checkpoint
 from sed_tf.training.curriculum import Curriculum
 from sed_tf.training.custom import Augment, BuildNetwork
-from sed_tf.training.draft import draft_model
+from sed_tf.training.draft import check_examples, draft_model
 from sed_tf.training.encoders.adding import add_encoders, update_encoders
 from sed_tf.training.encoders.advice import encoder_advice
 from sed_tf.training.job import Job
@@ -77,10 +77,9 @@ def train(
         log.info("%s", advice)
     if not model.summary["val_f1"]:
         message = f"{out}: the model {publishing.DETECTS_NOTHING}"
-        # A thesis network is silent for its first minutes, so a short run of it is no surprise.
-        # Nor does it prove much when a network that had yet to see all of a few labels misses some.
-        expected = job.recipe.training.tune or model.summary["halted"]
-        if expected and not model.summary["spent_validation"]:
+        # An untuned network detects nothing at first, and a few validation labels prove little.
+        stopped_short = not (job.recipe.training.tune or model.summary["halted"])
+        if not (stopped_short or model.summary["spent_validation"]):
             raise TrainingError(message)
         log.warning("warning: %s", message)
     return model
@@ -104,9 +103,9 @@ def train_many(features: Features, outs: Sequence[Path], job: Job) -> list[Model
             for model in models:
                 update_encoders(model, features, job.parent)
         else:
-            draft = draft_model(features, job)
+            check_examples(features)
             curriculum = Curriculum(features, job)
-            draft.summary["false_alarm_cost"] = curriculum.false_alarm_cost
+            draft = draft_model(features, job, curriculum.false_alarm_cost)
             validation = Validation(curriculum.features, features.classes, job.recipe.windows)
             backend.start()
             from sed_tf.training.fit import fit

@@ -116,7 +116,7 @@ class Schedule:
     def can_end_early(self, state: RunState) -> bool:
         """Whether, after a check, the rest of the cycle should be cut short."""
         is_open = self.cycles and self.settings.end_early and state.settled_progress is None
-        has_room = self.progress(state) < 1 - 2 / _CYCLE_CHECKS and not self._second_cycle
+        has_room = self.progress(state) < 1 - 2 / _CYCLE_CHECKS
         return is_open and has_room and all(model.has_settled() for model in state.models)
 
     def rate(self, state: RunState, model: ModelProgress) -> float:

@@ -2,13 +2,14 @@
 
 import logging
 
+import numpy as np
 import pytest
 from sounds import TONES, render
 
 import sed_tf
 from data_prep import extract_features
 from sed_tf.datasets.features import Features
-from sed_tf.evaluation.held_out import HELD_OUT_FUSED
+from sed_tf.evaluation.held_out import HELD_OUT_FUSED, kept
 from sed_tf.training.encoders.advice import encoder_advice
 
 
@@ -74,3 +75,12 @@ def test_few_labels_get_advice_and_then_teach_the_heads_from_val_too(yamnet_copy
     assert sed_tf.evaluate(model, whole)["f1_micro"] > 0.75
     tuned = sed_tf.tune(model, features)
     assert tuned.summary["val_f1"] == pytest.approx(model.summary["val_f1"], abs=0.01)
+
+    # The parent's outputs from before it learned the val split stand in, with its rules.
+    caplog.clear()
+    with caplog.at_level(logging.INFO):
+        child = sed_tf.train(features, corpus.root / "child", init_from=tuned, max_frames=4_000)
+    assert "so this run does too" in caplog.text
+    assert child.encoders and child.rules == tuned.rules
+    for own, parents in zip(kept(child, features)[1], kept(tuned, features)[1], strict=True):
+        np.testing.assert_array_equal(own, parents)

@@ -8,13 +8,14 @@ from sed_tf import storage
 from sed_tf.datasets.features import Features
 from sed_tf.encoders import stored
 from sed_tf.encoders.embedding import Embedder
-from sed_tf.evaluation import held_out, summary, tuning
+from sed_tf.evaluation import held_out
 from sed_tf.evaluation.held_out import HeldOutOutputs
 from sed_tf.inference import onnx_network
 from sed_tf.models.fusion import FUSION, Fusion
 from sed_tf.models.model import HISTORY, Model
 from sed_tf.parallel.workers import cores
 from sed_tf.training import publishing
+from sed_tf.training.calibration import with_rules
 from sed_tf.training.encoders.fitting import fit_fusion
 from sed_tf.training.scarce.holding_out import with_validation
 
@@ -33,19 +34,19 @@ def add_encoders(model: Model, features: Features, parent: Model | None) -> Mode
     outputs = held_out.outputs_of(model, features, predict)
     alone = _without_encoders(model)
     if model.encoders:
-        alone = _calibrated(alone, features, outputs)
+        alone = with_rules(alone, features, outputs, parent)
     if not features.encoders:
         return alone
-    model, before = alone, alone.summary["val_f1"]
+    model, before, offered = alone, alone.summary["val_f1"], stored.encoders_of(features)
     fusion, probabilities = fit_fusion(alone, features, predict, *outputs, parent)
     if fusion:
         outputs = outputs._replace(probabilities=probabilities)
-        fused = _calibrated(alone, features, outputs)
+        used = [encoder for encoder in offered if encoder in fusion.encoders]
+        fused = with_rules(dataclasses.replace(alone, encoders=used), features, outputs, parent)
         # Inherited classes need their heads, whatever these are worth to the features' classes.
         inherits = parent and parent.encoders and model.classes != features.classes
         if fused.summary["val_f1"] > before or inherits:
             model = _with_fusion(fused, features, fusion, outputs)
-    offered = stored.encoders_of(features)
     for encoder in (encoder for encoder in offered if encoder not in model.encoders):
         log.info("%s does not help on validation data, so the model omits it.", encoder.name)
     if model.encoders:
@@ -82,20 +83,6 @@ def _without_encoders(model: Model) -> Model:
     )
 
 
-def _calibrated(model: Model, features: Features, outputs: HeldOutOutputs) -> Model:
-    """The model with the rules and scores that these outputs give the features' classes."""
-    count, segments = len(features.classes), outputs.segments
-    probabilities, rules = [p[:, :count] for p in outputs.probabilities], model.rules[:count]
-    if model.recipe.training.tune:
-        rules = tuning.choose_rules(model, segments, probabilities)
-    scores = summary.validation_summary(model, segments, probabilities, rules)
-    # Cautions about the validation audio still hold, but a precision that `tune` reached does not.
-    scores["val_notes"] = list(dict.fromkeys(scores["val_notes"] + model.summary["val_notes"]))
-    earlier = {key: value for key, value in model.summary.items() if key != "precision"}
-    rules = rules + model.rules[count:]
-    return dataclasses.replace(model, rules=rules, summary=earlier | scores)
-
-
 def _with_fusion(
     model: Model, features: Features, fusion: Fusion, outputs: HeldOutOutputs
 ) -> Model:
@@ -103,8 +90,6 @@ def _with_fusion(
         model = held_out.keep(model, outputs, held_out.HELD_OUT_FUSED)
     with storage.replacing(model.folder / FUSION, "wb") as file:
         file.write(fusion.to_bytes())
-    encoders = [encoder for encoder in stored.encoders_of(features) if encoder in fusion.encoders]
-    for encoder in encoders:
+    for encoder in model.encoders:
         Embedder.load(stored.folder_of(features.folder, encoder), encoder).save(model.folder)
-    names = [FUSION, *(encoder.file_name for encoder in encoders)]
-    return dataclasses.replace(model, encoders=encoders).with_files(*names)
+    return model.with_files(FUSION, *(encoder.file_name for encoder in model.encoders))

@@ -10,15 +10,19 @@ from sed_tf.datasets.folds import hold_out
 from sed_tf.datasets.recordings import Segment
 from sed_tf.errors import DataError
 from sed_tf.models.model import Model
-from sed_tf.models.recipe import Training
 
 _FEW_EXAMPLES = 30  # Events and tags of the median class.
 _FOLDS = 3
 
 
+def has_validation(features: Features) -> bool:
+    """Whether the val split holds any labels."""
+    return any(recording.labelled("val") for recording in features.recordings)
+
+
 def with_validation(features: Features, seed: int) -> Features:
     """The features or, if their val split is empty, with a third of the training labels in it."""
-    if any(recording.labelled("val") for recording in features.recordings):
+    if has_validation(features):
         return features
     if not (divided := hold_out(features, _FOLDS, seed)):
         raise DataError(
@@ -29,20 +33,10 @@ def with_validation(features: Features, seed: int) -> Features:
 
 
 def has_trained_on_validation(model: Model, segments: Sequence[Segment]) -> bool:
-    """Whether a model spent its val split on training, and these segments are of that audio."""
-    heard = (segment.recording.content_hash in model.heard.spans for segment in segments)
-    return bool(model.summary.get("spent_validation")) and any(heard)
-
-
-def spends_validation(features: Features, settings: Training, parent: Model | None) -> bool:
-    """Whether training ends with a second, shorter cycle that has the val split's labels too."""
-    if settings.schedule != "one_cycle":
-        return False
-    if settings.spend_validation is not None:
-        return settings.spend_validation
-    if parent and has_trained_on_validation(parent, features.segments("val")):
-        return True
-    return has_few_examples(features)
+    """Whether a model trained on all its labels, and those include most of these segments'."""
+    learned = sum(s.frames for s in segments if model.heard.with_labels(s.recording))
+    mostly = 2 * learned > sum(segment.frames for segment in segments)
+    return mostly and bool(model.summary.get("spent_validation"))
 
 
 def has_few_examples(features: Features) -> bool:

@@ -1,5 +1,6 @@
 """What to train on when labels are incomplete: the labels, with estimates of the rest."""
 
+import functools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -17,7 +18,7 @@ from sed_tf.training.scarce.clips import Codes, Part, parts_of, sample
 from sed_tf.training.scarce.estimation import Clip, is_active
 from sed_tf.training.scarce.tag_times import TagTimer
 
-_PROFILE_FRAMES, _MOST_CELLS = 1_000_000, 20_000_000
+_PROFILE_FRAMES, _PREVALENCE_FRAMES, _MOST_CELLS = 1_000_000, 5_000_000, 20_000_000
 _UNLABELLED_DRAWS = 1.4  # The most for each labelled one.
 _LEAST_RICHNESS = 0.3
 _SHORTEST_EMPHASIS = 64  # A brief label, such as a verdict, is drawn like one of this many frames.
@@ -44,18 +45,14 @@ class SelfTraining:
         self._estimates: dict[str, Estimate] = {}
         self.labelled_frames = self.unlabelled_frames = unknown = 0
         self.has_tags = False
-        holding, checked = np.zeros((2, len(features.classes)), np.float32)
         for part in parts_of(features.stretches("train")):
-            codes, own_labelled, own_unknown = part.codes(features), 0, 0
-            for clip in (codes[rows] for rows in part.clips()):
-                missing = int(np.count_nonzero(clip > ACTIVE))
-                known = clip != UNKNOWN
-                own_labelled += int(known.any(axis=1).sum()) if missing else len(clip)
-                own_unknown += missing
-                self.has_tags |= bool(missing and (clip == TAGGED).any())
-                is_checked = known[:: len(clip) // 8 + 1].mean(axis=0) > 0.5
-                holding += is_checked & (known & (clip >= ACTIVE // 2)).any(axis=0)
-                checked += is_checked
+            own_labelled, own_unknown = part.frames, 0
+            if not part.pieces[0].recording.is_complete:
+                stored = part.codes(features)
+                codes = np.concatenate([stored[rows] for rows in part.rows()])
+                own_labelled = int((codes != UNKNOWN).any(axis=1).sum())
+                own_unknown = int(np.count_nonzero(codes > ACTIVE))
+                self.has_tags |= bool((codes == TAGGED).any())
             group = self._incomplete if own_labelled else self._unlabelled
             (group if own_unknown else self._complete).append(part)
             self.labelled_frames += own_labelled
@@ -63,7 +60,6 @@ class SelfTraining:
             unknown += own_unknown
         frames = self.labelled_frames + self.unlabelled_frames
         self.unknown_share = unknown / (frames * len(features.classes))
-        self._prevalence = (holding + 0.3) / (checked + 1)
         self.richness = _richness(features)
         self._timer = self._tag_timer() if self.has_tags else None
 
@@ -128,6 +124,20 @@ class SelfTraining:
         for clip, codes in zip(clips, filled, strict=True):
             clip.codes[:] = codes
         return estimated
+
+    @functools.cached_property
+    def _prevalence(self) -> NDArray[np.float32]:
+        """For each class, the share of the clips that were checked for it which hold it."""
+        holding, checked = np.zeros((2, len(self._features.classes)), np.float32)
+        labelled = self._complete + self._incomplete
+        for part in sample(labelled, _PREVALENCE_FRAMES, np.random.default_rng(0)):
+            codes = part.codes(self._features)
+            for clip in (codes[rows] for rows in part.clips()):
+                known = clip != UNKNOWN
+                is_checked = known[:: len(clip) // 8 + 1].mean(axis=0) > 0.5
+                holding += is_checked & (known & (clip >= ACTIVE // 2)).any(axis=0)
+                checked += is_checked
+        return np.asarray((holding + 0.3) / (checked + 1))
 
     def _probabilities(
         self, parts: Sequence[Part], predict: Predict
