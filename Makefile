@@ -18,6 +18,9 @@ GIVEN = $(FLAGS) $(if $(FLAG_FILES),$(shell grep -hs '^ *--' $(FLAG_FILES)))
 flag = $(if $(2),$(if $(filter --$(1) --$(1)=%,$(GIVEN)),,--$(1)="$(2)"))
 
 ifeq ($(AUDIO),)
+ifneq ($(and $(LABELS)$(SPLITS),$(filter features,$(MAKECMDGOALS))),)
+$(error LABELS and SPLITS need AUDIO=DIR, the folder of recordings)
+endif
 override AUDIO := $(DEMO)/audio
 override LABELS := $(DEMO)/labels.tsv
 override SPLITS := $(DEMO)/splits.tsv
@@ -45,7 +48,7 @@ $(VENV)/installed-%: setup.cfg constraints.txt
 install: $(VENV)/installed-$(or $(EXTRAS),base) ## Make .venv with the pinned versions
 
 demo: install ## Run the whole job on generated sounds
-	@$(MAKE) --no-print-directory features AUDIO= FLAGS= $(DEMO_PATHS)
+	@$(MAKE) --no-print-directory features AUDIO= LABELS= SPLITS= FLAGS= $(DEMO_PATHS)
 	@$(MAKE) --no-print-directory train FLAGS="$(call flag,max_frames,1500000) $(FLAGS)" $(DEMO_PATHS)
 	@$(MAKE) --no-print-directory export report evaluate FLAGS= $(DEMO_PATHS)
 	@echo; echo "The first events in a test recording:"

@@ -130,3 +130,9 @@ def test_flags_override_the_defaults_of_make(tmp_path):
     printed = subprocess.check_output(["make", "-sn", "train", *variables], cwd=ROOT, text=True)
     _, _, *given = shlex.split(printed[printed.index('".venv/bin/sed-tf"') :].replace("\\\n", ""))
     assert given == ["--features=out/features", "--out=mine", f"--flagfile={tmp_path}/flags"]
+
+
+def test_make_does_not_put_the_demo_in_place_of_given_labels():
+    command = ["make", "-sn", "features", "LABELS=mine.tsv"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode and "need AUDIO=DIR" in done.stderr
