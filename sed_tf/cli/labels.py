@@ -43,7 +43,7 @@ def _summary(labels: Labels) -> str:
     known = labels.annotations.values()
     counts = {
         "Recordings": len(known),
-        "Events": sum(map(len, labels.events.values())),
+        "Events": sum(len(a.likely_events) for a in known),
         "Classes": len(labels.classes),
     }
     others = {
@@ -69,8 +69,8 @@ def main(arguments: list[str]) -> None:
         classes = labels.classes
         shown = (
             (name, events)
-            for name, events in labels.events.items()
-            if events or labels.annotations[name].found_nothing(classes)
+            for name, known in labels.annotations.items()
+            if (events := known.likely_events) or known.found_nothing(classes)
         )
         write_table(sys.stdout, shown, "tsv", confidence=False)
     log.info(_summary(labels))

@@ -164,7 +164,12 @@ class Features:
     def identity(self, *splits: str) -> str:
         """Changes with what these splits hold, but not with where or when the audio was stored."""
         held = [
-            (r.content_hash, vars(r.annotation), r.context, [r.parts.get(s) for s in splits])
+            (
+                r.content_hash,
+                vars(r.annotation) | {"events": list(r.annotation.events)},
+                r.context,
+                [r.parts.get(s) for s in splits],
+            )
             for r in self.recordings
             if r.parts.keys() & splits
         ]

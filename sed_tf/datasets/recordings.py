@@ -79,7 +79,7 @@ class Recording:
         return collections.Counter([*(event.label for event in self.events), *tags])
 
     @functools.cached_property
-    def events(self) -> list[Event]:
+    def events(self) -> Sequence[Event]:
         """The events that count when they are listed or scored."""
         return self.annotation.likely_events
 

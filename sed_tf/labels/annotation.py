@@ -14,7 +14,7 @@ Any other moment is unknown, which is never taken for absent.
 import dataclasses
 import functools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from sed_tf import spans
@@ -36,6 +36,11 @@ class Stretch(NamedTuple):
 WHOLE = Stretch(0.0, math.inf)  # Every class, throughout a recording whose length is not known.
 
 
+def is_likely(event: Event) -> bool:
+    """Whether an event counts when events are listed or scored."""
+    return event.confidence is None or event.confidence >= ACTIVE_PROBABILITY
+
+
 def spans_of(stretches: Iterable[Stretch], label: str | None) -> list[Span]:
     """The time that the stretches cover for a class; with None, for every class at once."""
     return spans.union(s[:2] for s in stretches if s.label in (None, label))
@@ -53,7 +58,7 @@ class Annotation:
         tagged: Where every class that occurs has a tag.
     """
 
-    events: list[Event] = dataclasses.field(default_factory=list)
+    events: Sequence[Event] = dataclasses.field(default_factory=list)
     checked: list[Stretch] = dataclasses.field(default_factory=list)
     doubts: list[Stretch] = dataclasses.field(default_factory=list)
     tags: list[Stretch] = dataclasses.field(default_factory=list)
@@ -75,13 +80,11 @@ class Annotation:
         return {event.label for event in self.events} | {t.label for t in self.tags if t.label}
 
     @property
-    def likely_events(self) -> list[Event]:
+    def likely_events(self) -> Sequence[Event]:
         """The events that count when they are listed or scored."""
         if all(event.confidence is None for event in self.events):
             return self.events
-        return join_overlaps(
-            e for e in self.events if e.confidence is None or e.confidence >= ACTIVE_PROBABILITY
-        )
+        return join_overlaps(filter(is_likely, self.events))
 
     def found_nothing(self, classes: Iterable[str]) -> bool:
         """Whether someone listened for all of `classes`, and heard none of them."""
@@ -126,4 +129,4 @@ class Labels:
     @functools.cached_property
     def events(self) -> EventTable:
         """Each recording's likely events."""
-        return {name: known.likely_events for name, known in self.annotations.items()}
+        return {name: list(known.likely_events) for name, known in self.annotations.items()}

@@ -11,7 +11,6 @@ from sed_tf.labels.headings import heading, keys
 from sed_tf.labels.names import is_audio_name, listed
 from sed_tf.labels.times import number
 
-MAX_ROWS = 5_000_000
 TOP_ROWS = 40  # The header, and the evidence for a separator, lie within these.
 MAX_VALUES = 20_000
 NO_VALUE = frozenset(("", "na", "nan", "n/a", "#n/a", "<na>", "none", "null", "-"))
@@ -96,16 +95,14 @@ class Table:
         return f"its columns are {listed(filter(None, self.header), 30)}"
 
     def checked_rows(self) -> Iterator[Row]:
-        """The rows. Too many are refused, and so is one that a stray separator made too long."""
+        """The rows. One that a stray separator made too long is refused."""
         width = len(self.header) if self.separator != "\t" else 0
-        for count, (line, row) in enumerate(self.rows):
+        for line, row in self.rows:
             if len(row) > width > 0:
                 raise LabelError(
                     f"{self.where(line)}: has {len(row)} cells under {width} headings; put quotes "
                     f"around cells that hold {self.separator!r}, and head every column"
                 )
-            if count == MAX_ROWS:
-                raise LabelError(f"{self.source}: is over the limit of {MAX_ROWS:,} rows; split it")
             yield line, row
 
 

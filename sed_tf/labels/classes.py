@@ -54,7 +54,7 @@ def _pairs(options: LabelOptions) -> list[tuple[str, list[str]]]:
         return [("--label_map", entry.removesuffix(",").split(mark)) for entry in entries]
     file = TextFile(storage.as_path(given), options.encoding)
     if file.start().startswith("{"):
-        items = next(json_rows.values(file.path, file.read()))[1].items()
+        items = next(json_rows.values(file))[1].items()
         return [(given, [old, "" if new is None else str(new)]) for old, new in items]
     table = tables.load(file)
     rows = list(table.rows)

@@ -13,18 +13,17 @@ from sed_tf.labels import coverage, folder_tags, matching, own_classes
 from sed_tf.labels.annotation import WHOLE, Annotation, Band, Labels, Stretch
 from sed_tf.labels.classes import Classes
 from sed_tf.labels.formats.writers import is_detections
-from sed_tf.labels.matching import Match, Source
+from sed_tf.labels.matching import ByRecording, Match, Source
 from sed_tf.labels.merging import Merger
 from sed_tf.labels.names import NameIndex, listed
 from sed_tf.labels.options import LabelOptions
 from sed_tf.labels.reading import Reading
-from sed_tf.labels.sheet import Entry, Sheet, widen
+from sed_tf.labels.sheet import Sheet, widen
 from sed_tf.labels.sources import LabelSources, as_list, read_source
 from sed_tf.labels.span_table import read_spans
 
 log = logging.getLogger(__name__)
 Value = TypeVar("Value")
-ByRecording = dict[str, list[tuple[Sheet, Entry]]]
 
 
 def read_labels(labels: LabelSources, options: LabelOptions = LabelOptions()) -> Labels:
@@ -149,7 +148,7 @@ def _on_their_channels(matches: list[Match], reading: Reading) -> list[Match]:
     used = {id(match.entry) for match in kept}
     for sheet, entry in {id(e): (s, e) for _, s, e in matches if id(e) not in used}.values():
         what = "Events left out, as their channel is not read"
-        reading.count(what, f"channel {sheet.channel}", len(entry.said.events))
+        reading.count(what, f"channel {sheet.channel}", len(entry.events))
     return kept
 
 
@@ -170,14 +169,14 @@ def _prefer_people(matches: list[Match], source: Source, reading: Reading) -> li
 
 def _by_recording(matches: Iterable[Match]) -> ByRecording:
     found: ByRecording = defaultdict(list)
-    for name, sheet, entry in matches:
-        found[name].append((sheet, entry))
-    several = [name for name, items in found.items() if len({id(s) for s, _ in items}) > 1]
+    for match in matches:
+        found[match.name].append(match)
+    several = [name for name, own in found.items() if len({id(m.sheet) for m in own}) > 1]
     if several:
         log.info(
             "Recordings with labels from several files: %d (%s)", len(several), listed(several)
         )
-    return dict(found)
+    return found
 
 
 def _merge(
@@ -211,21 +210,20 @@ def _merge(
         sheet.entries.clear()
     for name in sorted(found.keys() | given_spans.keys()):
         entries, seconds = found.pop(name, []), durations.get(name, math.inf)
-        known = coverage.fit(merger.merge(entries, given_spans.get(name)), name, seconds, reading)
+        known = merger.merge(entries, given_spans.get(name), name, seconds)
         if known.labelled or known.doubts or reading.detections:
             labels.annotations[name] = known
         if bands := _bands(entries, classes):
             labels.bands[name] = bands
-        for sheet, entry in entries:
+        for _, sheet, entry in entries:
             if entry.context and labels.contexts.setdefault(name, entry.context) != entry.context:
                 raise LabelError(
                     f"{sheet.path}: puts {name} in the scene {entry.context!r}, and another file "
                     f"puts it in {labels.contexts[name]!r}; give it one"
                 )
-        throughout = [e for _, e in entries if any(s.offset >= seconds for s in e.covered)]
+        throughout = [e for *_, e in entries if any(s.offset >= seconds for s in e.covered)]
         if throughout and name not in given_spans and not options.fully_labelled:
-            events = [event for entry in throughout for event in entry.said.events]
-            coverage.check_crowding(events, throughout[0].where, name, seconds)
+            coverage.check_crowding(throughout, name, seconds)
     reading.report()
     if any_found and not labels.annotations:
         raise LabelError(
@@ -241,7 +239,7 @@ def _cover_reviewed(sheets: Iterable[Sheet], reading: Reading) -> None:
     for sheet in sheets:
         if sheet.reviewed and not sheet.final_classes and reading.use("fully_labelled"):
             for entry in sheet.entries.values():
-                entry.covered = [WHOLE]
+                entry.covered = (WHOLE,)
 
 
 def _late_classes(
@@ -251,7 +249,7 @@ def _late_classes(
     complete: set[str] = set(in_spans)
     partial: set[str] = set()
     for sheet, own in zip(sheets, texts, strict=True):
-        closed = any(WHOLE in e.covered or e.said.tagged for e in sheet.entries.values())
+        closed = any(WHOLE in e.covered or e.tagged for e in sheet.entries.values())
         (complete if closed else partial).update(own)
     early, late = classes.named(complete), classes.named(partial)
     if early and (added := sorted(late - early)):
@@ -260,10 +258,10 @@ def _late_classes(
     return []
 
 
-def _bands(entries: list[tuple[Sheet, Entry]], classes: Classes) -> dict[str, Band]:
+def _bands(entries: list[Match], classes: Classes) -> dict[str, Band]:
     """A recording's bands by class. A detector's bounds are only those of its own front end."""
     bands: dict[str, Band] = {}
-    for entry in (entry for sheet, entry in entries if not sheet.by_detector):
+    for entry in (match.entry for match in entries if not match.sheet.by_detector):
         for text, band in entry.bands.items():
             for label, doubtful in classes.meanings.get(text, ()):
                 if label and not doubtful:

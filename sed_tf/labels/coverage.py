@@ -3,12 +3,12 @@
 import math
 import operator
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from sed_tf import spans
 from sed_tf.errors import LabelError
 from sed_tf.events import Event, join_overlaps
-from sed_tf.labels.annotation import Annotation, Stretch
+from sed_tf.labels.annotation import Stretch
+from sed_tf.labels.packed import PackedEvents
 from sed_tf.labels.reading import Reading
 from sed_tf.labels.sheet import Entry
 
@@ -27,7 +27,8 @@ def check_end(entry: Entry, name: str, seconds: float, overshoot: float) -> None
     else:
         remedy = (
             "if they do, the times are not seconds from its start: for milliseconds give "
-            "--time_unit=ms, and for sample counts --time_unit=samples"
+            "--time_unit=ms, and for sample counts --time_unit=samples; correct times that count "
+            "from the start of a longer recording"
         )
     raise LabelError(
         f"{entry.where}: a label ends at {entry.end:g} s but {name} lasts {seconds:g} s; "
@@ -35,15 +36,26 @@ def check_end(entry: Entry, name: str, seconds: float, overshoot: float) -> None
     )
 
 
-def _clipped(stretches: Iterable[Stretch], seconds: float) -> list[Stretch]:
-    kept = (s._replace(offset=min(s.offset, seconds)) for s in stretches if s.onset < seconds)
-    return sorted(set(kept), key=lambda s: (s.onset, s.offset, s.label or ""))
+def fit_stretches(stretches: Iterable[Stretch], seconds: float) -> list[Stretch]:
+    """Stretches cut off at the end of their recording, in order."""
+    begun = (s for s in stretches if s.onset < seconds)
+    kept = {s if s.offset <= seconds else s._replace(offset=seconds) for s in begun}
+    return sorted(kept, key=lambda s: (s.onset, s.offset, s.label or ""))
 
 
-def fit(known: Annotation, name: str, seconds: float, reading: Reading) -> Annotation:
-    """An annotation cut off at the end of its recording, in order, with overlaps joined."""
+def fit_events(events: PackedEvents, name: str, seconds: float, reading: Reading) -> PackedEvents:
+    """Events cut off at the end of their recording, in order. Only labels' overlaps are joined."""
+    fitted = PackedEvents()
+    for batch in events.batches():
+        kept = _clipped(batch, name, seconds, reading)
+        for event in sorted(kept, key=_ORDER) if reading.detections else _joined(kept, reading):
+            fitted.append(event)
+    return fitted
+
+
+def _clipped(batch: list[Event], name: str, seconds: float, reading: Reading) -> list[Event]:
     events = []
-    for event in known.events:
+    for event in batch:
         if event.offset <= seconds:
             events.append(event)
         elif event.onset < seconds:
@@ -52,13 +64,7 @@ def fit(known: Annotation, name: str, seconds: float, reading: Reading) -> Annot
         else:
             what = "Events dropped, as they start after their recording's end"
             reading.count(what, f"{event.label} in {name}")
-    return Annotation(
-        sorted(events, key=_ORDER) if reading.detections else _joined(events, reading),
-        _clipped(known.checked, seconds),
-        _clipped(known.doubts, seconds),
-        _clipped(known.tags, seconds),
-        spans.union((start, min(end, seconds)) for start, end in known.tagged),
-    )
+    return events
 
 
 def _joined(events: list[Event], reading: Reading) -> list[Event]:
@@ -75,17 +81,20 @@ def _joined(events: list[Event], reading: Reading) -> list[Event]:
     return sorted(joined + soft, key=_ORDER) if soft else joined
 
 
-def check_crowding(events: list[Event], where: object, name: str, seconds: float) -> None:
+def check_crowding(entries: Sequence[Entry], name: str, seconds: float) -> None:
     """Refuse a long recording that seems to have been labelled only in part."""
-    if not LONG_SECONDS <= seconds < math.inf or len(events) < MANY_EVENTS:
+    if not LONG_SECONDS <= seconds < math.inf:
         return
-    ordered = sorted({event[:2] for event in events})
+    ordered = sorted({event[:2] for entry in entries for event in entry.events})
+    if len(ordered) < MANY_EVENTS:
+        return
     strays = len(ordered) // 20  # At each end: a few notes elsewhere do not make a labelled night.
     crowd = ordered[strays : len(ordered) - strays]
     start, end = crowd[0][0], max(offset for _, offset in crowd)
-    if len(ordered) >= MANY_EVENTS and end - start <= CROWD_SHARE * seconds:
+    if end - start <= CROWD_SHARE * seconds:
         raise LabelError(
-            f"{where}: {len(crowd)} of the {len(ordered)} labels of {name} lie between {start:.0f} "
-            f"and {end:.0f} s of its {seconds:.0f} s; list what was labelled with --spans=FILE "
-            "(filename, onset, offset), or give --fully_labelled if the rest holds no events"
+            f"{entries[0].where}: {len(crowd)} of the {len(ordered)} labels of {name} lie between "
+            f"{start:.0f} and {end:.0f} s of its {seconds:.0f} s; list what was labelled with "
+            "--spans=FILE (filename, onset, offset), or give --fully_labelled if the rest holds "
+            "no events"
         )

@@ -124,7 +124,7 @@ def _own_table(source: Any, options: LabelOptions, limit: float = np.inf) -> Col
 
 def _read_any(source: LabelSources, options: LabelOptions) -> EventTable:
     labels = read_alone(source, Reading(options, detections=True))
-    return {name: known.events for name, known in labels.annotations.items()}
+    return {name: list(known.events) for name, known in labels.annotations.items()}
 
 
 def read_detections(detections: LabelSources, options: LabelOptions = LabelOptions()) -> EventTable:

@@ -31,6 +31,9 @@ class Match(NamedTuple):
     entry: Entry
 
 
+ByRecording = dict[str, list[Match]]
+
+
 def without_audio(sources: Sequence[Source]) -> list[Match]:
     """Name recordings as the files do. A file for one recording gives it its own name."""
     matches: list[Match] = []

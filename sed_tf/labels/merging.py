@@ -2,15 +2,19 @@
 
 import dataclasses
 import functools
+import itertools
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from sed_tf import spans
-from sed_tf.events import Event, Timeline
+from sed_tf.events import Timeline
+from sed_tf.labels import coverage
 from sed_tf.labels.annotation import WHOLE, Annotation, Stretch, spans_of
 from sed_tf.labels.classes import Classes
+from sed_tf.labels.matching import Match
+from sed_tf.labels.packed import PackedEvents
 from sed_tf.labels.reading import Reading
-from sed_tf.labels.sheet import Entry, Sheet
+from sed_tf.labels.sheet import Entry
 from sed_tf.spans import Span
 
 
@@ -28,40 +32,43 @@ class Merger:
     late_classes: Collection[str] = ()
 
     def merge(
-        self, found: Sequence[tuple[Sheet, Entry]], given: list[Stretch] | None
+        self, found: Sequence[Match], given: list[Stretch] | None, name: str, seconds: float
     ) -> Annotation:
-        """One recording's annotation. `given` holds its rows in the spans table, if any."""
-        covered = self._checks(
-            [s for _, entry in found for s in entry.covered] if given is None else given
-        )
-        checked = self._checks([s for _, entry in found for s in entry.said.checked])
-        known = Annotation()
-        overruled = self._overruled(found)
-        for sheet, entry in found:
+        """The annotation of a recording of `seconds`. `given` holds its rows in the spans table."""
+        entries = [match.entry for match in found]
+        covered = self._checks([s for e in entries for s in e.covered] if given is None else given)
+        checked = self._checks([s for e in entries for s in e.checked])
+        known, overruled, parts = Annotation(), self._overruled(found), []
+        for _, sheet, entry in found:
             events = self._events(entry, known)
             if overruled and not sheet.reviewed:
                 events = self._drop_overruled(events, overruled)
             if given and entry.covered:
                 events = self._within_spans(events, covered)
-            known.events.extend(events)
-            self._add_stretches(entry.said, known)
-            if given is None:
-                known.tagged.extend(entry.said.tagged)
-        if given is None and known.events and WHOLE in covered:
+            parts.append(events)
+            self._add_stretches(entry, known)
+        events = parts[0] if len(parts) == 1 else PackedEvents(itertools.chain(*parts))
+        if given is None and events and WHOLE in covered:
             for label in self.late_classes:
                 unknown = spans.difference([WHOLE[:2]], spans_of(checked, label))
                 known.doubts.extend(Stretch(*span, label) for span in unknown)
-        self._doubt_untimed_tags(known, covered)
-        known.checked.extend(covered + checked)
-        return known
+        known.doubts.extend(_untimed(known.tags, events, covered))
+        tagged = (span for entry in entries for span in entry.tagged if given is None)
+        return Annotation(
+            coverage.fit_events(events, name, seconds, self.reading) or [],
+            coverage.fit_stretches(known.checked + covered + checked, seconds),
+            coverage.fit_stretches(known.doubts, seconds),
+            coverage.fit_stretches(known.tags, seconds),
+            spans.union((start, min(end, seconds)) for start, end in tagged),
+        )
 
-    def _events(self, entry: Entry, known: Annotation) -> list[Event]:
+    def _events(self, entry: Entry, known: Annotation) -> PackedEvents:
         """An entry's events under their final classes. Doubt and absences go into `known`."""
-        labels = {event.label for event in entry.said.events}
+        labels = set(entry.events.labels)
         if all(self.classes.meanings[label] == [(label, False)] for label in labels):
-            return entry.said.events
-        events = []
-        for event in entry.said.events:
+            return entry.events
+        events = PackedEvents()
+        for event in entry.events:
             meanings = self.classes.meanings[event.label]
             if len(meanings) > 1:
                 self.reading.count("Labels that name several classes", event.label)
@@ -78,11 +85,11 @@ class Merger:
                     events.append(event if label == event.label else event._replace(label=label))
         return events
 
-    def _add_stretches(self, said: Annotation, known: Annotation) -> None:
-        for stretch in said.doubts:
+    def _add_stretches(self, entry: Entry, known: Annotation) -> None:
+        for stretch in entry.doubts:
             meanings = self.classes.meanings[stretch.label] if stretch.label else [(None, True)]
             known.doubts.extend(stretch._replace(label=label) for label, _ in meanings)
-        for tag in said.tags:
+        for tag in entry.tags:
             for label, doubtful in self.classes.meanings[tag.label or ""]:
                 (known.doubts if doubtful else known.tags).append(tag._replace(label=label))
 
@@ -106,19 +113,19 @@ class Merger:
             checks += (Stretch(*s, label) for s in functools.reduce(spans.intersection, each))
         return checks
 
-    def _overruled(self, found: Iterable[tuple[Sheet, Entry]]) -> set[Stretch]:
+    def _overruled(self, found: Iterable[Match]) -> set[Stretch]:
         """The rows that a reviewer rejected or doubted."""
         return {
             _rounded(row.onset, row.offset, label)
-            for sheet, entry in found
+            for _, sheet, entry in found
             if sheet.reviewed
-            for row in (*entry.said.checked, *entry.said.doubts)
+            for row in (*entry.checked, *entry.doubts)
             if row.label
             for label, _ in self.classes.meanings[row.label]
         }
 
-    def _drop_overruled(self, events: list[Event], overruled: set[Stretch]) -> list[Event]:
-        kept = []
+    def _drop_overruled(self, events: PackedEvents, overruled: set[Stretch]) -> PackedEvents:
+        kept = PackedEvents()
         for event in events:
             if _rounded(*event[:3]) in overruled:
                 self.reading.count("Events dropped by a verdict in another file", event.label)
@@ -126,11 +133,11 @@ class Merger:
                 kept.append(event)
         return kept
 
-    def _within_spans(self, events: list[Event], covered: list[Stretch]) -> list[Event]:
+    def _within_spans(self, events: PackedEvents, covered: list[Stretch]) -> PackedEvents:
         """The parts of events in the spans of their class. A class with no spans keeps all."""
-        by_class = {label: spans_of(covered, label) for label in {e.label for e in events}}
+        by_class = {label: spans_of(covered, label) for label in set(events.labels)}
         near = {label: Timeline(found) for label, found in by_class.items() if found}
-        kept = []
+        kept = PackedEvents()
         for event in events:
             if event.label not in near:
                 kept.append(event)
@@ -143,18 +150,21 @@ class Merger:
             if pieces != [event]:
                 action = "clipped to" if pieces else "dropped, as they lie outside"
                 self.reading.count(f"Events {action} --spans", event.label)
-            kept += pieces
+            for piece in pieces:
+                kept.append(piece)
         return kept
 
-    def _doubt_untimed_tags(self, known: Annotation, covered: list[Stretch]) -> None:
-        """A tag says that its class is there, even where the timed labels left it out."""
-        for tag in known.tags if covered else ():
-            timed = any(
-                e.label == tag.label and e.onset <= tag.offset and e.offset >= tag.onset
-                for e in known.events
-            )
-            if not timed and not spans.difference([tag[:2]], spans_of(covered, tag.label)):
-                known.doubts.append(tag)
+
+def _untimed(
+    tags: list[Stretch], events: PackedEvents, covered: list[Stretch]
+) -> Iterator[Stretch]:
+    """The tags that say that their class is there, where the timed labels left it out."""
+    for tag in tags if covered else ():
+        timed = any(
+            e.label == tag.label and e.onset <= tag.offset and e.offset >= tag.onset for e in events
+        )
+        if not timed and not spans.difference([tag[:2]], spans_of(covered, tag.label)):
+            yield tag
 
 
 def _rounded(onset: float, offset: float, label: str | None) -> Stretch:

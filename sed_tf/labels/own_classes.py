@@ -2,20 +2,19 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from sed_tf import spans
 from sed_tf.labels.annotation import Stretch
 from sed_tf.labels.classes import Classes
-from sed_tf.labels.matching import Source
+from sed_tf.labels.matching import ByRecording, Source
 from sed_tf.labels.names import listed
 from sed_tf.labels.reading import Reading
 from sed_tf.labels.sheet import Entry, Sheet
 
 log = logging.getLogger(__name__)
-ByRecording = Mapping[str, Sequence[tuple[Sheet, Entry]]]
 
 
 class _Part(NamedTuple):
@@ -27,7 +26,7 @@ class _Part(NamedTuple):
 
 
 def _is_complete(entry: Entry) -> bool:
-    return bool(entry.said.tagged) or any(stretch.label is None for stretch in entry.covered)
+    return bool(entry.tagged) or any(stretch.label is None for stretch in entry.covered)
 
 
 def _parts(sources: Iterable[Source], classes: Classes) -> list[_Part]:
@@ -62,7 +61,7 @@ def _differ(parts: Sequence[_Part], found: ByRecording, spanned: Collection[str]
     """Whether some recording is in only some of the parts."""
     home = {id(sheet): index for index, part in enumerate(parts) for sheet in part.sheets}
     return any(
-        0 < len({home[id(sheet)] for sheet, _ in entries if id(sheet) in home}) < len(parts)
+        0 < len({home[id(sheet)] for _, sheet, _ in entries if id(sheet) in home}) < len(parts)
         for name, entries in found.items()
         if name not in spanned
     )
@@ -70,14 +69,13 @@ def _differ(parts: Sequence[_Part], found: ByRecording, spanned: Collection[str]
 
 def _narrow(entry: Entry, texts: Iterable[str], classes: Classes) -> None:
     """Make what an entry says of every class hold only for some labels."""
-    said = entry.said
-    general = [stretch[:2] for stretch in entry.covered if stretch.label is None] + said.tagged
-    entry.covered = [stretch for stretch in entry.covered if stretch.label]
+    general = [*(s[:2] for s in entry.covered if s.label is None), *entry.tagged]
+    covered = [stretch for stretch in entry.covered if stretch.label]
     for text in texts:
         named = classes.named([text])
-        tags = (tag[:2] for tag in said.tags if named & classes.named([tag.label or ""]))
-        entry.covered += (Stretch(*span, text) for span in spans.difference(general, tags))
-    said.tagged.clear()
+        tags = (tag[:2] for tag in entry.tags if named & classes.named([tag.label or ""]))
+        covered += (Stretch(*span, text) for span in spans.difference(general, tags))
+    entry.covered, entry.tagged = tuple(covered), ()
 
 
 def narrow(

@@ -2,18 +2,22 @@
 
 import enum
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from sed_tf.errors import LabelError
 from sed_tf.events import Event
-from sed_tf.labels.annotation import WHOLE, Annotation, Band, Stretch
+from sed_tf.labels.annotation import WHOLE, Band, Stretch
 from sed_tf.labels.files import recording_names
 from sed_tf.labels.label_text import class_name, is_placeholder
 from sed_tf.labels.names import parts
+from sed_tf.labels.packed import PackedEvents
 from sed_tf.labels.reading import Reading
+from sed_tf.spans import Span
 
+Item = TypeVar("Item")
 OWN = ""  # Stands for the recording that the label file is named after.
 _LENGTH_ROUNDING = 0.1  # Seconds by which tools may disagree on a recording's length.
 
@@ -23,6 +27,13 @@ def widen(bands: dict[str, Band], label: str, band: Band) -> None:
     if 0 <= band[0] < band[1] < math.inf:
         low, high = bands.get(label, band)
         bands[label] = min(low, band[0]), max(high, band[1])
+
+
+def _appended(items: Sequence[Item], item: Item) -> list[Item]:
+    if not isinstance(items, list):
+        return [*items, item]
+    items.append(item)
+    return items
 
 
 class Verdict(enum.StrEnum):
@@ -42,20 +53,25 @@ _UNSETTLED = (Verdict.UNREVIEWED, Verdict.DOUBT)
 
 @dataclass(slots=True)
 class Entry:
-    """What a file says of one recording. Its labels are still the text as typed.
+    """What a file says of one recording, as in an `Annotation`, but with the labels as typed.
 
     Attributes:
         where: The file and line of the label that ends last, for messages.
-        covered: Where the kind of file implies that every sound was timed. Unlike
-            `said.checked`, this gives way to `--spans`.
+        covered: Where the kind of file implies that every sound was timed. Unlike `checked`,
+            this gives way to `--spans`.
         path: A longer path that the file also gives, which is better for finding the audio.
         end: The latest time in any label.
         bands: The frequencies that each label's events span.
     """
 
     where: str
-    covered: list[Stretch]
-    said: Annotation = field(default_factory=Annotation)
+    covered: tuple[Stretch, ...]
+    events: PackedEvents = field(default_factory=PackedEvents)
+    # Most entries have none of these, and an empty tuple takes no memory.
+    checked: Sequence[Stretch] = ()
+    doubts: Sequence[Stretch] = ()
+    tags: Sequence[Stretch] = ()
+    tagged: Sequence[Span] = ()
     context: str = ""
     path: str = ""
     end: float = 0.0
@@ -91,7 +107,7 @@ class Sheet:
         """The entry of a recording, which counts as labelled even if no event follows."""
         entry = self.entries.get(name)
         if entry is None:
-            entry = self.entries[name] = Entry(where, list(self.covers))
+            entry = self.entries[name] = Entry(where, self.covers)
         if context and entry.context not in ("", context):
             raise LabelError(
                 f"{where}: the recording is in both the scenes {entry.context!r} and "
@@ -124,16 +140,17 @@ class Sheet:
         if entry.end < offset < math.inf and not is_placeholder(label):
             entry.end, entry.where = offset, where
         if verdict is Verdict.ACCEPTED:
-            entry.said.events.append(
-                event if label is text else Event(onset, offset, label, confidence)
-            )
+            entry.events.append(event if label is text else Event(onset, offset, label, confidence))
             if band:
                 widen(entry.bands, label, band)
         elif verdict is Verdict.TAGGED:
-            entry.said.tagged.append((onset, offset))
+            entry.tagged = _appended(entry.tagged, (onset, offset))
+        elif verdict is Verdict.TAG:
+            entry.tags = _appended(entry.tags, Stretch(onset, offset, label))
+        elif verdict is Verdict.DOUBT:
+            entry.doubts = _appended(entry.doubts, Stretch(onset, offset, label or None))
         else:
-            lists = {Verdict.DOUBT: entry.said.doubts, Verdict.TAG: entry.said.tags}
-            lists.get(verdict, entry.said.checked).append(Stretch(onset, offset, label or None))
+            entry.checked = _appended(entry.checked, Stretch(onset, offset, label or None))
 
     def cover(self, name: str, where: str, start: float, end: float, exact: bool = False) -> None:
         """Say that every sound was timed between two times, and nowhere else in the recording.
@@ -144,10 +161,10 @@ class Sheet:
         entry = self.mention(name, where)
         seconds = self.reading.duration(name, *recording_names(self.path.name))
         whole = end >= seconds - _LENGTH_ROUNDING if seconds else start == 0 and not exact
-        entry.covered = [
-            *([] if new else entry.covered),
+        entry.covered = (
+            *(() if new else entry.covered),
             Stretch(start, math.inf if whole else end),
-        ]
+        )
 
     def tag(self, name: str, where: str, labels: Iterable[str], within: Stretch = WHOLE) -> None:
         """Say that a stretch holds these classes somewhere, and no others."""
@@ -175,7 +192,7 @@ class Sheet:
         """The text of every label in the file."""
         found: set[str | None] = set()
         for entry in self.entries.values():
-            said = entry.said
-            for items in (said.events, said.checked, said.doubts, said.tags, entry.covered):
+            found.update(entry.events.labels)
+            for items in (entry.checked, entry.doubts, entry.tags, entry.covered):
                 found.update(item.label for item in items)
         return {label for label in found if label}

@@ -12,6 +12,7 @@ from sed_tf.errors import LabelError, SettingError
 MAX_BYTES = 200_000_000
 MAX_DOCUMENT_BYTES = 50_000_000  # For formats that are parsed whole.
 HEAD_BYTES = 1 << 20
+BLOCK_CHARACTERS = 1 << 16
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -77,11 +78,11 @@ class TextFile:
         """The undecoded bytes."""
         return io.BytesIO(self.head) if len(self.head) == self.size else self._stored.open("rb")
 
-    def blocks(self) -> Iterator[str]:
-        """The text in pieces of whole lines, with Unix line ends."""
+    def blocks(self, longest_line: int = -1) -> Iterator[str]:
+        """The text with Unix line ends, in pieces of whole lines unless one is too long."""
         try:
             with io.TextIOWrapper(self.open(), self._encoding) as file:  # type: ignore[type-var]
-                while block := file.read(1 << 16) + file.readline():
+                while block := file.read(BLOCK_CHARACTERS) + file.readline(longest_line):
                     if "\0" in block:
                         raise self._not_text()
                     # Files that were joined together have byte-order marks in the middle.
@@ -111,11 +112,6 @@ class TextFile:
             "spreadsheet, as CSV), or if it is UTF-16 give --encoding=utf-16-le"
         )
 
-    def read(self, limit: int = MAX_BYTES) -> str:
-        """The whole text, with Unix line ends."""
-        check_size(self.path, self.size, limit)
-        return "".join(self.blocks())
-
     def start(self) -> str:
         """The beginning of the text, from its first character that is not a space."""
-        return next(filter(None, map(str.lstrip, self.blocks())), "")[:2000]
+        return next(filter(None, map(str.lstrip, self.blocks(2000))), "")[:2000]

@@ -44,7 +44,7 @@ def read(path: Path, items: Iterable[Any], reading: Reading) -> Sheet:
                 certainty = float(label.get("certainty", 100))
                 automatic = label.get("filter") not in (None, "", "M")
                 if automatic:
-                    entry.covered.clear()
+                    entry.covered = ()
                     sheet.reviewed = True
                 doubtful = certainty in (0, _QUESTION_MARK) or (automatic and certainty < 100)
                 probability = certainty / 100 if 0 <= certainty < 100 else None

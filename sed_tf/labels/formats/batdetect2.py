@@ -44,7 +44,7 @@ def read(path: Path, recordings: Iterable[Json], reading: Reading) -> Sheet:
             detected = any("det_prob" in call for call in item["annotation"])
             accepted = (detected and reading.use("confidence") == "detector") or reading.detections
             if not (item.get("annotated", True) or accepted) or item.get("issues"):
-                entry.covered.clear()
+                entry.covered = ()
                 reading.count(
                     "Recordings not marked as annotated, or marked as having issues", name
                 )

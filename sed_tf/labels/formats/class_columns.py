@@ -70,16 +70,16 @@ def read(table: Table, at: Layout, columns: list[int], reading: Reading, path: P
     sheet = Sheet(path, reading, covers, maybe_metadata=at.onset is None)
     # Where only the classes that are present were marked, an empty cell is an absence.
     sparse = not any(_MARKS[m] is Verdict.REJECTED for i in columns for m in _marks(table, i))
+    blank = Verdict.REJECTED if sparse else Verdict.DOUBT
     for row in timed_rows(table, at._replace(label=None), reading, path):
         sheet.mention(row.name, row.where, class_name(cell(row.cells, at.context)))
         for column, name in classes.items():
-            blank = Verdict.REJECTED if sparse else Verdict.DOUBT
             verdict = _MARKS.get(cell(row.cells, column).lower(), blank)
             if row.span is None and verdict is Verdict.ACCEPTED:
                 verdict = Verdict.TAG
             if not (few_shot and (verdict is Verdict.REJECTED or row.span is None)):
                 sheet.add(row.name, row.where, Event(*(row.span or WHOLE[:2]), name), verdict)
     if list(classes.values()) == ["Q"]:
-        for entry in (e for e in sheet.entries.values() if len(e.said.events) == _SHOTS):
-            entry.covered = [Stretch(0.0, entry.end, "Q")]
+        for entry in (e for e in sheet.entries.values() if len(e.events) == _SHOTS):
+            entry.covered = (Stretch(0.0, entry.end, "Q"),)
     return sheet

@@ -34,7 +34,7 @@ from sed_tf.labels.names import listed
 from sed_tf.labels.options import LabelOptions
 from sed_tf.labels.reading import Reading
 from sed_tf.labels.sheet import OWN, Sheet
-from sed_tf.labels.text import MAX_BYTES, MAX_DOCUMENT_BYTES, NotLabels, TextFile
+from sed_tf.labels.text import MAX_DOCUMENT_BYTES, NotLabels, TextFile, check_size
 
 _JSON_START = re.compile(r'(\[\s*)?\{\s*"|\[\s*\[\s*-?\d')
 _REVIEW_HEADER = b"filename,onset,offset,event_label,verdict,queue,asked_by"
@@ -55,7 +55,7 @@ def read_file(file: TextFile, reading: Reading) -> list[Sheet]:
         return [elan.read(file, reading)]
     start = file.start()
     if textgrid.is_textgrid(start):
-        return [textgrid.read(path, file.read(), reading)]
+        return [textgrid.read(path, "".join(file.blocks()), reading)]
     if _JSON_START.match(start) or path.suffix.lower() in _JSON_SUFFIXES:
         return _read_json(file, start, reading)
     if rttm.is_rttm(file, start):
@@ -102,8 +102,9 @@ def _read_json(file: TextFile, start: str, reading: Reading) -> list[Sheet]:
     path = file.path
     # Lists and JSON Lines are parsed an item at a time; other documents whole.
     in_items = start.startswith("[") or bool(re.match(r"\{.*\}\s*\n\s*\{", start))
-    text = file.read(MAX_BYTES if in_items else MAX_DOCUMENT_BYTES)
-    lines = functools.partial(json_rows.values, path, text)
+    if not in_items:
+        check_size(path, file.size, MAX_DOCUMENT_BYTES)
+    lines = functools.partial(json_rows.values, file)
     top = [item for _, item in itertools.islice(lines(), 1 if not in_items else 1000)]
     items = (item for _, item in lines())
     if avianz.is_avianz(top[0]) if top else path.suffix.lower() == ".data":

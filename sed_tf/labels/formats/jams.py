@@ -10,10 +10,12 @@ from typing import Any
 
 from sed_tf.errors import LabelError
 from sed_tf.events import Event
+from sed_tf.labels.annotation import is_likely
 from sed_tf.labels.formats import tiers
 from sed_tf.labels.formats.json_rows import Json, cell_text, laid_out_as
 from sed_tf.labels.formats.tiers import Mark
 from sed_tf.labels.names import listed
+from sed_tf.labels.packed import PackedEvents
 from sed_tf.labels.reading import Reading
 from sed_tf.labels.sheet import OWN, Sheet
 from sed_tf.labels.times import parse_seconds
@@ -89,12 +91,11 @@ def read(path: Path, document: Json, reading: Reading) -> Sheet:
                 sheet.cover(OWN, str(path), start, start + length, exact=True)
     entry = sheet.mention(OWN, str(path))
     tiers.add(found, found, OWN, sheet)
-    events = entry.said.events
+    events = entry.events
     tag_spaces = all(name.startswith("tag_") for name in reading.options.tier or found)
     whole = all(event.onset == 0 and event.offset >= seconds > 0 for event in events)
     if tag_spaces and events and whole and not reading.detections:
-        likely = [event.label for event in entry.said.likely_events]
-        events.clear()
-        entry.covered.clear()
+        likely = [event.label for event in events if is_likely(event)]
+        entry.events, entry.covered = PackedEvents(), ()
         sheet.tag(OWN, str(path), likely)
     return sheet

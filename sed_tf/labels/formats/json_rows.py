@@ -1,44 +1,88 @@
 """JSON Lines, or a JSON list, with an object for each event."""
 
 import contextlib
+import itertools
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 from typing import Any
 
 from sed_tf.errors import LabelError
 from sed_tf.labels.cells import Rows, Table, trimmed
-from sed_tf.labels.text import NotLabels
+from sed_tf.labels.text import BLOCK_CHARACTERS, NotLabels, TextFile
 
 Json = dict[str, Any]
-_SPACE = re.compile(r"\s*")
+_MARK = re.compile(r"\S")
 
 
-def values(path: Path, text: str) -> Iterator[tuple[int, Any]]:
+class _Scanner:
+    """Reads JSON from a file, holding little more of it than the value at hand."""
+
+    def __init__(self, file: TextFile) -> None:
+        self._blocks = file.blocks(longest_line=0)
+        self._decode = json.JSONDecoder().raw_decode
+        self._text, self._at, self.line = "", 0, 1
+
+    def _read_more(self) -> bool:
+        """Double the text that is left, unless the file has ended."""
+        left = self._text[self._at :]
+        more = "".join(itertools.islice(self._blocks, len(left) // BLOCK_CHARACTERS + 1))
+        if more:
+            self._text, self._at = left + more, 0
+        return bool(more)
+
+    def _move(self, to: int) -> None:
+        self.line += self._text.count("\n", self._at, to)
+        self._at = to
+
+    def peek(self) -> str:
+        """The next character that is not a space, which is empty at the end."""
+        while not (mark := _MARK.search(self._text, self._at)):
+            self._move(len(self._text))
+            if not self._read_more():
+                return ""
+        self._move(mark.start())
+        return mark[0]
+
+    def take(self, mark: str) -> bool:
+        """Pass over a mark if it comes next."""
+        found = self.peek() == mark
+        self._at += found
+        return found
+
+    def value(self) -> tuple[int, Any]:
+        """The next value, with its line."""
+        self.peek()
+        while True:  # Until the text at hand holds all of it.
+            try:
+                value, end = self._decode(self._text, self._at)
+                break
+            except json.JSONDecodeError as error:
+                cut_off = error.pos > len(self._text) - 20 or "Unterminated" in error.msg
+                if not (cut_off and self._read_more()):
+                    self._move(error.pos)
+                    raise
+        line = self.line
+        self._move(end)
+        return line, value
+
+
+def values(file: TextFile) -> Iterator[tuple[int, Any]]:
     """The items of a list or the values in a row of them, one at a time, each with its line."""
-    decode = json.JSONDecoder().raw_decode
-    at = counted = 0
-    line, in_list, previous = 1, False, ""
+    scanner = _Scanner(file)
     try:
-        while (at := _SPACE.match(text, at).end()) < len(text):  # type: ignore[union-attr]
-            line, counted, mark = line + text.count("\n", counted, at), at, text[at]
-            if mark == ("]" if in_list else "["):
-                at, in_list, previous = at + 1, not in_list, mark
-            elif in_list and previous == "value":
-                if mark != ",":
-                    raise json.JSONDecodeError("Expecting ',' delimiter", text, at)
-                at, previous = at + 1, mark
-            else:
-                value, at = decode(text, at)
-                previous = "value"
-                yield line, value
-        if in_list:
-            raise json.JSONDecodeError("The list is not closed", text, at)
+        while scanner.peek():
+            if not scanner.take("["):
+                yield scanner.value()
+                continue
+            while not scanner.take("]"):
+                yield scanner.value()
+                if not scanner.take(",") and scanner.peek() != "]":
+                    raise json.JSONDecodeError("Expecting ',' or ']'", "", 0)
     except (ValueError, RecursionError) as error:
-        line, cause = getattr(error, "lineno", line), getattr(error, "msg", "too deep or long")
+        cause = getattr(error, "msg", "too deep or long")
         raise NotLabels(
-            f"{path}, line {line}: is not valid JSON ({cause}); export it again"
+            f"{file.path}, line {scanner.line}: is not valid JSON ({cause}); export it again"
         ) from None
 
 

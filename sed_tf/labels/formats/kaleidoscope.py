@@ -42,9 +42,9 @@ def read(table: Table, reading: Reading, path: Path) -> Sheet:
     tidied = Table(table.source, header, Rows(rows))
     sheet = read_rows(tidied, at._replace(by_detector=True), reading, path)
     if at.correction is not None:
-        for said in (entry.said for entry in sheet.entries.values()):
+        for entry in sheet.entries.values():
             # The detector's own names, such as cluster.000, are no classes.
-            said.checked[:] = dict.fromkeys(Stretch(e.onset, e.offset) for e in said.events)
+            entry.checked = [Stretch(event.onset, event.offset) for event in entry.events]
     return sheet
 
 

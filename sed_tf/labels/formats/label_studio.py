@@ -127,13 +127,13 @@ def read(path: Path, tasks: Iterable[Json], reading: Reading) -> Sheet:
         entry = sheet.mention(name, where)
         entry.path = source
         if not kept:
-            entry.covered.clear()
+            entry.covered = ()
             reading.count("Tasks left unlabelled, as they are unfinished or skipped", name)
             continue
         work = _agreed(kept, where, timed)
         for event, verdict in work.regions:
             sheet.add(name, where, event, verdict)
         if tagged:
-            entry.covered.clear()
+            entry.covered = ()
             sheet.tag(name, where, work.choices)
     return sheet

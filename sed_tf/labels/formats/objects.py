@@ -63,7 +63,7 @@ def read(given: Labels | Mapping[str, Any], reading: Reading) -> Sheet:
         elif (items := list(value)) and all(isinstance(item, str) for item in items):
             sheet.tag(name, where, items)
         else:
-            entry.covered.append(WHOLE)
+            entry.covered = (WHOLE,)
             for item in items:
                 event = _event(item, where)
                 soft = event.confidence is not None and reading.use("confidence") == "annotator"

@@ -13,7 +13,7 @@ from sed_tf.labels.annotation import Band, Stretch
 from sed_tf.labels.formats.json_rows import Json, laid_out_as
 from sed_tf.labels.names import listed
 from sed_tf.labels.reading import Reading
-from sed_tf.labels.sheet import Sheet
+from sed_tf.labels.sheet import Sheet, Verdict
 from sed_tf.labels.text import NotLabels
 from sed_tf.labels.times import parse_seconds
 from sed_tf.spans import Span
@@ -98,7 +98,7 @@ class _Collection:
         for recording in self._recordings.values():
             entry = sheet.mention(str(recording["path"]), where)
             if self._clips:
-                entry.covered.clear()
+                entry.covered = ()
         rejected: set[str] = set()
         for item in annotated:
             clip, states = self._clips[item["clip"]], self._states.get(item["clip"], set())
@@ -111,7 +111,7 @@ class _Collection:
             elif self._timed:
                 sheet.cover(name, where, onset, offset, exact=True)
                 for label in self._classes(item):
-                    sheet.entries[name].said.tags.append(Stretch(onset, offset, label))
+                    sheet.add(name, where, Event(onset, offset, label), Verdict.TAG)
             else:
                 sheet.tag(name, where, self._classes(item), Stretch(onset, offset))
         return rejected
