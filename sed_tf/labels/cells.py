@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from sed_tf.errors import LabelError
-from sed_tf.labels.headings import heading, keys
+from sed_tf.labels.headings import LABELS, heading, keys
 from sed_tf.labels.names import is_audio_name, listed
 from sed_tf.labels.times import number
 
@@ -86,6 +86,12 @@ class Table:
                 )
         return found[0] if found else None
 
+    def file_name(self, line: int, row: list[str], column: int | None) -> str:
+        """The cell that names a row's recording, which may not be empty."""
+        if not (name := cell(row, column)):
+            raise LabelError(f"{self.where(line)}: the file name is missing; give one in every row")
+        return name
+
     def differ(self, column: int, other: int) -> bool:
         """Whether two columns differ in any row."""
         return any(cell(row, column) != cell(row, other) for _, row in self.rows)
@@ -122,6 +128,13 @@ def trimmed(cells: Iterable[str]) -> list[str]:
 def numbers_in(row: list[str]) -> int:
     """How many cells hold a number or a time."""
     return sum(number(text) is not None for text in row)
+
+
+def is_data(row: list[str], header: list[str]) -> bool:
+    """Whether a row below the header is neither that header again nor a spreadsheet's totals."""
+    if row[0].lower().rstrip("s:") != "total" or heading(cell(header, 0)).key in keys(LABELS):
+        return row != header
+    return any(text and number(text) is None for text in row[1:])
 
 
 def header_index(top: list[Row], headings: Iterable[str]) -> int | None:

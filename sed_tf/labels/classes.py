@@ -89,6 +89,8 @@ class LabelMap:
                 raise LabelError(
                     f"{where}: {old!r} becomes both {self._names[old]!r} and {new!r}; keep one"
                 )
+        if options.label_map and not self._names:
+            raise LabelError(f"{options.label_map}: renames no class; write an old and a new name")
         self._names = {self._fold(name): self._fold(name) for name in kept} | self._names
 
     def _fold(self, name: str) -> str:
@@ -189,9 +191,9 @@ class Classes:
     def _typed(self, text: str, labels: Collection[str]) -> list[Meaning]:
         if self._is_literal(text):
             return [Meaning(text)]
-        parts = split_classes(text, self._options.class_separator, labels) or [text] * (
-            text != "[]"
-        )
+        if text == "[]":
+            return []
+        parts = split_classes(text, self._options.class_separator, labels) or [text]
         return [
             Meaning(part) if self._is_literal(part) else meaning(part)
             for part in parts

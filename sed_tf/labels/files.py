@@ -16,7 +16,7 @@ _OTHER_FILE = re.compile(
     re.IGNORECASE,
 )
 _TOOL_ENDING = re.compile(
-    r"(\.detections(\.selections)?|(\.table\.\d+)?\.selections|\.birdnet\..+|\.audacity)?"
+    r"(\.detections(\.selections)?|(\.table\.\d+)?\.selections|\.birdnet\..+|_hawkears|\.audacity)?"
     + _SUFFIXES
     + r"|\.wrd$",
     re.IGNORECASE,

@@ -21,6 +21,7 @@ _NOISE = re.compile(r"_*(noises?|background([ _-]?noise)?|silence)_*", re.IGNORE
 # These hold none of the classes too, but may also sort the recordings of one class.
 _REST = re.compile(r"_*(negatives?|other|none)_*", re.IGNORECASE)
 _UNLABELLED = re.compile(r"unlabell?ed|unsorted|unknown", re.IGNORECASE)
+_CALL = re.compile(r"(song|call|alarm)s?", re.IGNORECASE)
 _SPLIT = re.compile(r"train(ing)?|val(id(ation)?)?|test(ing)?|fold_?\d+", re.IGNORECASE)
 # Folders that sort recordings by date, place or kind of file.
 _SHELF = re.compile(
@@ -36,6 +37,13 @@ def _is_noise(folder: str) -> bool:
 
 def _is_no_class(folder: str) -> bool:
     return _is_noise(folder) or bool(_REST.fullmatch(folder) or _UNLABELLED.fullmatch(folder))
+
+
+def _verdict(folder: str) -> Verdict | None:
+    """What a folder inside a class's own says of its recordings, if it is one such as wrong."""
+    if _UNLABELLED.fullmatch(folder):
+        return Verdict.UNREVIEWED
+    return Verdict.REJECTED if _is_no_class(folder) else verdicts.in_place_of_class(folder, "")
 
 
 def _candidates(paths: Collection[Parts]) -> dict[Parts, Parts]:
@@ -61,7 +69,10 @@ def _level(paths: Iterable[Parts], root: Path, reading: Reading) -> int:
     if given := int(reading.use("class_folder")):
         return given
     nested = sorted(path for path in paths if len(path) > 1 and not _is_no_class(path[0]))
-    if not nested or any(_is_noise(path[-1]) for path in nested):
+    inner = {path[-1] for path in nested}
+    # Noise lies beside the classes, unless the folders sort one class's detections.
+    sorts = any(_CALL.fullmatch(name) or _verdict(name) is Verdict.ACCEPTED for name in inner)
+    if not nested or (any(map(_is_noise, inner)) and not sorts):
         return -1
     path = max(nested, key=len)
     levels = zip([*range(1, len(path)), -1], path, strict=True)
@@ -88,23 +99,14 @@ def _class_depths(paths: Collection[Parts], level: int) -> dict[Parts, int]:
     return depths
 
 
-def _verdict(subfolders: Parts) -> Verdict:
-    """What folders inside a class's own, such as wrong or unsure, say of its recordings."""
-    for folder in subfolders:
-        if _UNLABELLED.fullmatch(folder):
-            return Verdict.UNREVIEWED
-        found = Verdict.REJECTED if _is_no_class(folder) else verdicts.in_place_of_class(folder)
-        if found not in (None, Verdict.ACCEPTED):
-            return found
-    return Verdict.ACCEPTED
-
-
 def read(names: Collection[str], root: Path, reading: Reading) -> Sheet:
     """A tag for each recording, from its folder. One that lies in no class folder is unlabelled."""
     sheet, literal = Sheet(root, reading, covers=()), reading.options.literal_labels
     paths = {parts(name)[:-1] for name in names}
     candidates = {path: path for path in paths} if literal else _candidates(paths)
     depths = _class_depths(set(candidates.values()), _level(candidates.values(), root, reading))
+    # Beside a folder of a class's accepted recordings lie those that nobody has reviewed.
+    waiting = {path[:-1] for path in depths if _verdict(path[-1]) is Verdict.ACCEPTED}
     noise = set()
     for name in names:
         path, where = candidates[folders := parts(name)[:-1]], str(root / name)
@@ -112,10 +114,11 @@ def read(names: Collection[str], root: Path, reading: Reading) -> Sheet:
             if folders:
                 reading.count("Recordings in folders that name no class", "/".join(folders))
             continue
-        folder, verdict = path[depths[path]], _verdict(path[depths[path] + 1 :])
+        folder, *inner = path[depths[path] :]
+        verdict = next(filter(None, map(_verdict, inner)), Verdict.ACCEPTED)
         if literal:
             sheet.tag(name, where, [folder])
-        elif _UNLABELLED.fullmatch(folder):
+        elif _UNLABELLED.fullmatch(folder) or path in waiting:
             continue
         elif _is_no_class(folder):
             noise.add(folder)

@@ -15,6 +15,7 @@ FILES = (
 )
 FOLDERS = ("folder", "subfolder", "directory", "dir")
 CONTEXTS = ("context", "scene label", "scene")
+SPLITS = ("split", "subset", "set", "partition")
 PLACES = ("site", "station", "deployment", "recorder", "device", "plot")
 ONSETS = (
     *("onset", "event onset", "onset time", "event start time", "start time", "begin time"),
@@ -61,10 +62,16 @@ class Heading(NamedTuple):
     words: frozenset[str]
     unit: str
 
+    @property
+    def describes(self) -> frozenset[str]:
+        """The words that mark a column as a note, or as a description of its row."""
+        return self.words & DESCRIPTIVE | self.words & NOTES
+
 
 @functools.lru_cache(4096)
 def heading(text: str) -> Heading:
     """A heading's words in lower case, and its unit."""
+    text = re.sub(r"(?i)\b(h+:)?m+:s+(\.\w+)?\b", "", text)  # A clock's format is no unit.
     spaced = re.sub(r"(?<=[a-z])(?!(?<=k)Hz)(?=[A-Z][a-z])", " ", text)
     words = re.findall(r"[^\W_]+", spaced.casefold())
     unit = ""

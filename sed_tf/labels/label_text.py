@@ -7,7 +7,11 @@ import unicodedata
 from collections.abc import Container
 from typing import NamedTuple
 
-_PLACEHOLDER = re.compile(r"no[ _-]?(calls?|detections?|events?)|nothing", re.IGNORECASE)
+_PLACEHOLDER = re.compile(
+    r"no[ _-]?((call|detection|event|bird|bat)s?|species)|nothing"
+    r"|false[ _-]?positive|not[ _-]?present",
+    re.IGNORECASE,
+)
 _MARK = r"(?:[?？]+|[(\[](?:[?？]+|uncertain|unsure|maybe)[)\]])"
 _DOUBT = re.compile(rf"^{_MARK}\s*|\s*{_MARK}$", re.IGNORECASE)
 _PRINTED_LIST = re.compile(r"""\[\s*(('[^']*'|"[^"]*")\s*,?\s*)*\]""")
@@ -35,7 +39,7 @@ def loosely(name: str) -> str:
 
 @functools.lru_cache(4096)
 def is_placeholder(text: str) -> bool:
-    """Whether a label is what detectors write where they found nothing."""
+    """Whether a label is what detectors or reviewers write where they found nothing."""
     return bool(_PLACEHOLDER.fullmatch(text))
 
 

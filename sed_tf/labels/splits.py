@@ -27,7 +27,6 @@ _SPLITS = {
     **dict.fromkeys(("val", "valid", "validate", "validation", "dev"), "val"),
     **dict.fromkeys(("test", "testing", "eval", "evaluate", "evaluation"), "test"),
 }
-_SPLIT_HEADINGS = ("split", "subset", "set", "partition")
 # Recordings that share a value under such a heading sound alike.
 _GROUP_WORDS = {
     *headings.PLACES,
@@ -50,13 +49,10 @@ def _matched(
 ) -> list[tuple[str, str, list[str]]]:
     """The recording, place and cells of each row that names a recording."""
     folder = table.column(headings.FOLDERS)
-    placed = []
-    for line, row in table.checked_rows():
-        if not cell(row, file):
-            raise LabelError(
-                f"{table.where(line)}: the file name is missing; give one in every row"
-            )
-        placed.append((in_folder(cell(row, folder), cell(row, file)), table.where(line), row))
+    placed = [
+        (in_folder(cell(row, folder), table.file_name(line, row, file)), table.where(line), row)
+        for line, row in table.checked_rows()
+    ]
     index = NameIndex(names, by_channel=True)
     found = index.match(table.source, {name: where for name, where, _ in placed})
     return [
@@ -129,11 +125,11 @@ def read_splits(
     if isinstance(splits, Mapping):
         table = objects.as_table([{"filename": n, "split": s} for n, s in splits.items()], "splits")
     else:
-        known = {"split": _SPLIT_HEADINGS, "context": headings.CONTEXTS, "group": headings.PLACES}
+        known = {"split": headings.SPLITS, "context": headings.CONTEXTS, "group": headings.PLACES}
         table, _ = tables.load_columns(
             splits, {"filename": headings.FILES}, known, options.encoding
         )
-    file, split, context = map(table.column, (headings.FILES, _SPLIT_HEADINGS, headings.CONTEXTS))
+    file, split, context = map(table.column, (headings.FILES, headings.SPLITS, headings.CONTEXTS))
     taken = {file, split, context, *table.columns((*headings.FOLDERS, *options.ignore_columns))}
     others = [i for i, text in enumerate(table.header) if text and i not in taken]
     columns = {"split": split, "context": context, "group": _group_column(table, others)}
@@ -226,10 +222,7 @@ def read_durations(path: Path, encoding: str = "") -> dict[str, float]:
         raise LabelError(f"{path}: gives durations in {unit}; give them in seconds")
     times, durations = TimeReader(path), dict[str, float]()
     for line, row in table.checked_rows():
-        if not (name := cell(row, at["filename"])):
-            raise LabelError(
-                f"{table.where(line)}: the file name is missing; give one in every row"
-            )
+        name = table.file_name(line, row, at["filename"])
         seconds = times.seconds(cell(row, at["duration"]), line, UNITS[unit])
         _assign(durations, name, seconds, "duration", table.where(line))
     times.check()

@@ -15,6 +15,7 @@ from sed_tf.labels.cells import (
     Table,
     cell,
     header_index,
+    is_data,
     numbers_in,
     trimmed,
 )
@@ -103,7 +104,7 @@ def load(file: TextFile, headings: Sequence[str] = ()) -> Table:
     def rows() -> Iterator[Row]:
         below = itertools.islice(_split(file, separator, quotes), 0 if at is None else at + 1, None)
         for line, row in below:
-            if row == header or (row[0][:1] in "#`-=_*" and _is_comment(row)):
+            if not is_data(row, header) or (row[0][:1] in "#`-=_*" and _is_comment(row)):
                 continue
             yield line, list(map(unguarded, row)) if "'" in "".join(row) else row
 

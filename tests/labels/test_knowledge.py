@@ -144,6 +144,7 @@ def test_doubt_leaves_hand_labels_complete(known, heading, sure, unsure):
     [
         ("verified", ["yes", "no"], {"verdict_column": "verified"}),
         ("Prüfung", ["ja", "nein"], {"verdict_column": "Prüfung"}),
+        ("Urteil", ["richtig", "falsch"], {"verdict_column": "6", "verdicts": "richtig=accepted"}),
         ("QC", ["pass", "fail"], {"verdict_column": "QC"}),
         ("valid", ["", "no"], {"verdicts": {"blank": "accepted"}}),
         ("valid", ["1", "2"], {"verdicts": {"2": "rejected"}}),
@@ -162,6 +163,58 @@ def test_a_column_that_may_be_a_verdict_is_named(known, heading, values, options
         known(text)
     assert [event.onset for event in known(text, **options)["a"].events] == [0, 2]
     assert len(known(text, ignore_columns=(heading,))["a"].events) == 4
+
+
+@pytest.mark.parametrize(
+    "heading, values",
+    [
+        ("is_dog", "0 0"),
+        ("label_type", "POSITIVE NEGATIVE"),
+        ("reviewer agrees", "yes no"),
+        ("species 2", "owl owl"),
+        ("vote", "-1 -1"),
+        ("Urteil", "falsch falsch"),
+        ("expert", "dog fox"),
+        ("probability", "0.2 high"),
+    ],
+)
+def test_a_column_that_may_change_every_row_is_named(known, heading, values):
+    rows = "".join(f"a,{i},{i}.5,dog,{text}\n" for i, text in enumerate(values.split()))
+    with pytest.raises(LabelError, match=f"the column '{heading}'"):
+        known(f"file,start,end,label,{heading}\n{rows}")
+
+
+def test_a_row_of_totals_is_no_label(known):
+    soft = "file,start,end,label,probability\na,1,2,dog,0.9\na,3,4,dog,0.25\n"
+    assert known(soft + "Total,4,6,,1.15") == known(soft)
+    marks = "file,dog,owl\na,1,0\nb,1.00,1\n"
+    assert known(marks + "Total,2,1") == known(marks.replace("1.00", "1"))
+    with pytest.raises(LabelError, match="'dog' holds '3'; if it is a class, write 1 or 0"):
+        known("file,dog,owl\na,3,0\nb,0,1")
+
+
+def test_a_column_of_dates_may_name_recordings(write):
+    text = "date,start,end,label\n2024-05-01,1,2,dog\n2024-05-01,5,6,dog\n2024-05-02,1,3,dog"
+    with pytest.raises(LabelError, match="--file_column='date'"):
+        read_labels(write({"l.csv": text}))
+
+
+def test_headings_that_say_how_times_are_written(known):
+    expected = known(EVENTS + "a,1,3,dog")
+    assert known("file,Start (mm:ss),End (h:mm:ss.f),label\na,0:01,0:00:03,dog") == expected
+    assert known("file,start,tag_duration,label\na,1,2,dog", offset_column="3") == expected
+
+
+def test_a_verdict_in_place_of_a_corrected_class(known):
+    header = "file,start,end,species,manual id\n"
+    rows = "".join(
+        f"a,{i},{i}.5,dog,{text}\n" for i, text in enumerate(["y", "noise", "0", "NoID"])
+    )
+    rejected = [Stretch(1, 1.5, "dog"), Stretch(2, 2.5, "dog")]
+    assert known(header + rows)["a"] == Annotation(
+        [Event(0, 0.5, "dog")], rejected, [(3, 3.5, "dog")]
+    )
+    assert known(header + "a,1,2,14,0\na,3,4,b,n\na,5,6,b,c")["a"].classes == {"0", "n", "c"}
 
 
 def test_descriptive_columns_change_nothing(known):
@@ -323,6 +376,7 @@ def test_folders_that_leave_no_doubt(tmp_path, expected):
     [
         (1, {"wren/Oakwood": "wren", "owl/Oakwood": "owl", "owl": "owl", "noise": "-all"}),
         (1, {"wren/Positive": "wren", "wren/Negative": "-wren", "wren/unsure": None}),
+        (1, {"wren/correct": "wren", "wren/noise": "-wren", "wren": None}),
         (-1, {"Oakwood/wren": "wren", "Pond/east/owl": "owl", "Oakwood": None, "jay": "jay"}),
         (2, {"Kent/wren/Oakwood": "wren", "Kent/owl": "owl", "Devon": None, "noise": "-all"}),
     ],

@@ -97,9 +97,26 @@ def test_birdnet(read, tmp_path, name):
     assert read_detections(tmp_path / name) == {"x.wav": [Event(3, 6, label, 0.2)]}
 
 
+def test_detectors_audacity_tracks_hold_no_soft_labels(read):
+    assert read("x_HawkEars.txt", "0\t3\tOVEN;0.35\n").events == {"x": [Event(0, 3, "OVEN")]}
+    renamed = read("x.txt", "0\t3\tStrix aluco, Tawny Owl\t0.2\n3\t6\tEngine, Engine\t0.3\n")
+    assert len(renamed.events["x"]) == 2
+
+
+def test_ravens_annotation_beside_a_detectors_class_is_named(read):
+    text = BIRDNET["x.BirdNET.selection.table.txt"].replace("(s)\n", "(s)\tAnnotation\n")
+    with pytest.raises(LabelError, match="'Annotation' .* may correct the classes"):
+        read("x.txt", text.rstrip() + "\tRobin\n")
+
+
 def test_a_persons_labels_win_over_a_detectors_beside_them(write, tmp_path):
     write({"x.txt": "1\t2\twren\n", "x.BirdNET.results.csv": BIRDNET["x.BirdNET.results.csv"]})
     assert labels_for({"x.wav": 9}, tmp_path, None).classes == ["wren"]
+
+
+def test_starss_saved_as_floats(read):
+    rows = "".join(f"{frame}.0,3.0,1.0,4e1,-10.0\n" for frame in (10, 11, 12))
+    assert read("x.csv", rows).events == {"x": [Event(1, 1.3, "3")]}
 
 
 def test_few_shot(read):
@@ -108,6 +125,8 @@ def test_few_shot(read):
     assert known.events == [Event(1, 2, "A"), Event(3, 4, "B")]
     assert (known.known("A"), known.known("B")) == (WHOLE, [(0, 1), (2, math.inf)])
     assert known.known("C") == []
+    with pytest.raises(LabelError, match="'A' holds 'p0s'"):
+        read("x.csv", text.replace("2,POS", "2,P0S"))
     shots = "Audiofilename,Starttime,Endtime,Q\n" + "".join(f"x,{i},{i}.5,POS\n" for i in range(5))
     assert read("x.csv", shots).annotations["x"].known("Q") == [(0, 4.5)]
 

@@ -30,6 +30,7 @@ class Layout(NamedTuple):
     Attributes:
         second: The offset or, with `is_duration`, the duration.
         correction: The class that a reviewer gave in place of `label`.
+        secondary: Further classes that the row holds.
         file_offset: The onset within the file, where `onset` runs on through several files.
         by_detector: The headings are those of a detector's output.
     """
@@ -42,6 +43,7 @@ class Layout(NamedTuple):
     context: int | None = None
     confidence: int | None = None
     correction: int | None = None
+    secondary: int | None = None
     file_offset: int | None = None
     low_frequency: int | None = None
     high_frequency: int | None = None
@@ -57,10 +59,6 @@ def known_headings(options: LabelOptions) -> tuple[str, ...]:
     return (*usual, *(name for name in named if not name.isdecimal()))
 
 
-def _width(table: Table) -> int:
-    return len(table.header) or len(table.values)
-
-
 def chosen(table: Table, reading: Reading, flag: str) -> int | None:
     """The column that a flag names. A heading does not apply to a table that has none."""
     name = getattr(reading.options, flag)
@@ -71,7 +69,7 @@ def chosen(table: Table, reading: Reading, flag: str) -> int | None:
         column = table.header.index(name)
     elif name.isdecimal():
         column = int(name) - 1
-        if table.top and not 0 <= column < (width := max(_width(table), len(table.values))):
+        if table.top and not 0 <= column < (width := len(table.values)):
             raise LabelError(
                 f"{table.source}: has no column {name}; give --{flag} from 1 to {width}"
             )
@@ -96,7 +94,7 @@ def unused(table: Table, at: Layout, reading: Reading) -> list[int]:
     """The columns that the layout gives no meaning, and that the user has not set aside."""
     taken = {i for i in at if type(i) is int} | ignored(table, reading)
     width = max([len(table.header), *(len(row) for _, row in table.top)])
-    return [i for i in range(width if table.header else _width(table)) if i not in taken]
+    return [i for i in range(width if table.header else len(table.values)) if i not in taken]
 
 
 def _find(table: Table, reading: Reading, spellings: Sequence[str], flag: str = "") -> int | None:
@@ -149,7 +147,7 @@ def _times(table: Table, reading: Reading) -> tuple[int | None, int | None, bool
         second = duration
     if onset is None or second is None:
         return onset, second, False
-    if second in table.columns(headings.DURATIONS):
+    if second == duration or heading(table.name(second)).words & {"duration", "dur", "length"}:
         if options.second_time == "duration":
             reading.use("second_time")
         return onset, second, True
@@ -170,6 +168,7 @@ def layout(table: Table, reading: Reading) -> Layout:
         folder=_find(table, reading, headings.FOLDERS, "folder_column"),
         context=_find(table, reading, headings.CONTEXTS, "context_column"),
         correction=None if correction == label else correction,
+        secondary=_find(table, reading, ["secondary labels"]),
         low_frequency=_find(table, reading, headings.LOW_FREQUENCIES),
         high_frequency=_find(table, reading, headings.HIGH_FREQUENCIES),
         is_duration=is_duration,
@@ -193,16 +192,17 @@ def _without_times(table: Table, at: Layout, reading: Reading) -> Layout:
         for i in unused(table, bare, reading)
         if not heading(table.name(i)).words & (headings.DESCRIPTIVE - {"time", "duration"})
         and cell(table.header, i)
-        and any(text not in ("0", "1") for text in table.filled(i))
+        and any(number(text) not in (0, 1) for text in table.filled(i))
         and all(number(text) is not None for text in table.filled(i))
         and not heading(table.name(i)).words & {"confidence", "score", "probability"}
     ]
     repeats = at.file is not None and max(table.values[at.file].values(), default=0) > 1
     if at.file is None or partial or len(numeric) > 1 or (numeric and repeats):
         names = ",".join(table.name(i) for i in numeric or found)
-        tags = f"; if it tags whole clips, give --ignore_columns={names!r}" * (at.file is not None)
+        tags = "--file_column=NAME" if at.file is None else f"--ignore_columns={names!r}"
         raise NotLabels(
             f"{table.source}: has no column of {'start' if at.onset is None else 'end'} times; "
-            f"{table.describe()}; name them with --onset_column and --offset_column{tags}"
+            f"{table.describe()}; name them with --onset_column and --offset_column; "
+            f"if it tags whole clips, give {tags}"
         )
     return bare

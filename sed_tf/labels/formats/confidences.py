@@ -35,12 +35,16 @@ def find(table: Table, at: Layout, reading: Reading) -> Layout:
             values = [value(text) for text in table.filled(column)]
             # A rating such as 1 to 3 is a verdict.
             rating = "certainty" in words and not all(0 <= (v or 0) <= 1 for v in values)
-            if (
-                None not in values
-                and not rating
-                and column != chosen(table, reading, "verdict_column")
-            ):
+            if rating or column == chosen(table, reading, "verdict_column"):
+                continue
+            if None not in values:
                 found.append(column)
+            elif any(0 < (v or 0) < 1 for v in values):
+                name, text = table.name(column), table.filled(column)[values.index(None)]
+                raise LabelError(
+                    f"{table.source}: the column {name!r} holds {text[:40]!r} among numbers; "
+                    f"correct that cell, or give --ignore_columns={name!r} if every row is right"
+                )
     found.sort(key=lambda column: not heading(table.name(column)).words & _ANNOTATORS)
     return at._replace(confidence=found[0]) if found else at
 

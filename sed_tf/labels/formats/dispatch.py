@@ -60,8 +60,7 @@ def read_file(file: TextFile, reading: Reading) -> list[Sheet]:
         return _read_json(file, start, reading)
     if rttm.is_rttm(file, start):
         return [rttm.read(file, reading)]
-    table = tables.load(file, columns.known_headings(reading.options))
-    return read_table(table, path, reading)
+    return read_table(tables.load(file, columns.known_headings(reading.options)), path, reading)
 
 
 def read_table(table: Table, path: Path, reading: Reading) -> list[Sheet]:

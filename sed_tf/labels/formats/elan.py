@@ -3,7 +3,6 @@
 They are read as plain XML, since pympi-ling fails on files that give no schema location.
 """
 
-from pathlib import Path
 from urllib.parse import unquote, urlparse
 from xml.etree import ElementTree
 
@@ -48,7 +47,7 @@ def _slots(annotation: Element, by_id: dict[str, Element]) -> tuple[str, str]:
 
 def read(file: TextFile, reading: Reading) -> Sheet:
     """Read the chosen tiers, with times counted from the start of the linked recording."""
-    path: Path = file.path
+    path = file.path
     check_size(path, file.size, MAX_DOCUMENT_BYTES)
     try:
         with file.open() as stream:

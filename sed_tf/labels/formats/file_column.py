@@ -14,16 +14,7 @@ from sed_tf.labels.reading import Reading
 from sed_tf.labels.times import number
 
 _SURE = {
-    "file",
-    "filename",
-    "recording",
-    "rec",
-    "video",
-    "clip",
-    "audio",
-    "wav",
-    "utterance",
-    "utt",
+    *("file", "filename", "recording", "rec", "video", "clip", "audio", "wav", "utterance", "utt"),
 }
 _LIKELY = {
     *headings.PLACES,
@@ -70,7 +61,9 @@ def find(table: Table, at: Layout, reading: Reading, path: Path) -> Layout:
 def _may_name(table: Table, column: int) -> bool:
     """Whether a column has a name or whole number in every row, and is no description."""
     words, values = heading(table.name(column)).words, table.values[column]
-    described = words & (headings.DESCRIPTIVE - {"number", "index"} | headings.NOTES | _ROW_IDS)
+    described = words & (
+        headings.DESCRIPTIVE - {"number", "index", "date", "day"} | headings.NOTES | _ROW_IDS
+    )
     measured = all(number(text) is not None and not text.isdecimal() for text in values)
     return bool(values) and "" not in values and not measured and not described
 

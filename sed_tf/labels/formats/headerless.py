@@ -2,6 +2,7 @@
 
 onset offset label                      Audacity, TUT .ann, DCASE 2016, TIMIT
 onset offset label probability          MAESTRO; with a confidence, BirdNET
+onset offset label;confidence           HawkEars
 onset duration label                    Sonic Visualiser
 file onset offset label                 DCASE system output
 file scene onset offset label ...       TUT meta.txt
@@ -34,7 +35,9 @@ _FLAGS = {
     "folder": "folder_column",
     "context": "context_column",
 }
-_BIRDNET_LABEL = re.compile(r"[A-Z][a-z]+ [a-z]+(, |_)(?=\w)")
+# A scientific and a common name, or the name of another sound twice.
+_BIRDNET_LABEL = re.compile(r"[A-Z][a-z]+ [a-z]+(, |_)\w|(.+)(, |_)\2$")
+_SCORED_LABEL = re.compile(r"[^;]+;[01]\.\d+")
 
 
 def _first_time(table: Table) -> int | None:
@@ -117,6 +120,11 @@ def _rejoined(table: Table) -> Table:
     return Table(table.source, [], Rows(rows), " ")
 
 
+def _scores_apart(table: Table) -> Table:
+    rows = Rows(lambda: ((n, [*r[:2], *cell(r, 2).split(";"), *r[3:]]) for n, r in table.rows))
+    return Table(table.source, [], rows, table.separator)
+
+
 def _keep_bands(table: Table, at: Layout, sheet: Sheet) -> None:
     """Audacity follows a label with a row for its frequency range, which is -1 where not set."""
     for (_, row), (_, below) in itertools.pairwise(table.rows):
@@ -136,11 +144,13 @@ def read(table: Table, reading: Reading, path: Path) -> Sheet:
         return read_rows(labels, Layout(0, 1, 2), reading, path)
     if table.separator == " " and not reading.options.label_column:
         labels = _rejoined(labels)
+    if scored := all(_SCORED_LABEL.fullmatch(cell(row, 2)) for _, row in labels.top):
+        labels = _scores_apart(labels)
     at = _layout(labels, reading)
     below = Rows(lambda: itertools.dropwhile(lambda item: _is_title(item[1], at), labels.rows))
     data = Table(table.source, [], below, table.separator)
     birdnet = all(_BIRDNET_LABEL.match(cell(row, at.label)) for _, row in data.top)
-    if at.confidence is not None and (birdnet or ".birdnet." in path.name.lower()):
+    if at.confidence is not None and (scored or birdnet or ".birdnet." in path.name.lower()):
         at = at._replace(by_detector=True)
     sheet = read_rows(data, file_column.find(data, at, reading, path), reading, path)
     if spectral and OWN in sheet.entries:

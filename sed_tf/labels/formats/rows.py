@@ -92,17 +92,13 @@ def timed_rows(table: Table, at: Layout, reading: Reading, path: Path) -> Iterat
     times, last, first_unit, second_unit = TimeReader(table.source), None, 1.0, 1.0
     for line, row in table.checked_rows():
         where = table.where(line)
-        name = cell(row, at.file)
-        if at.folder is not None:
-            name = in_folder(cell(row, at.folder), name)
         first, second = cell(row, at.onset), cell(row, at.second)
         timeless = first.lower() in NO_VALUE and second.lower() in NO_VALUE
-        if not cell(row, at.label) and row[0].lower().rstrip("s:") == "total":
-            continue
-        if at.file is not None and not name:
-            if timeless and cell(row, at.label).lower() in NO_VALUE:
+        name = OWN
+        if at.file is not None:
+            if timeless and not cell(row, at.file) and cell(row, at.label).lower() in NO_VALUE:
                 continue
-            raise LabelError(f"{where}: the file name is missing; give one in every row")
+            name = in_folder(cell(row, at.folder), table.file_name(line, row, at.file))
         if timeless:
             yield TimedRow(where, name, None, row)
             continue
@@ -158,6 +154,10 @@ def _band(table: Table, at: Layout) -> Callable[[list[str]], Band | None]:
     return band
 
 
+def _has_lists(table: Table, at: Layout) -> bool:
+    return at.label in table.columns(headings.CLASS_LISTS)
+
+
 def read_rows(table: Table, at: Layout, reading: Reading, path: Path) -> Sheet:
     """The events and verdicts in a table or, if it has no times, its tags."""
     if at.correction is not None and verdicts.holds_answers(table, at.correction):
@@ -177,18 +177,17 @@ def read_rows(table: Table, at: Layout, reading: Reading, path: Path) -> Sheet:
             "--label_column=NAME, or if every row is of one class, give --default_label=NAME"
         )
     soft = confidences.is_soft(table, at, reading, review.partial, path)
-    lists = heading(cell(table.header, at.label)).key in headings.keys(headings.CLASS_LISTS)
     sheet = Sheet(
         path,
         reading,
         covers=() if review.partial or at.onset is None else (WHOLE,),
         by_detector=at.by_detector and not review.partial,
         reviewed=review.partial,
-        maybe_metadata=at.onset is None and not lists and not review.partial,
+        maybe_metadata=at.onset is None and not _has_lists(table, at) and not review.partial,
     )
     if at.file is None:
         sheet.mention(OWN, table.source)
-    reader = _RowReader(table, at, sheet, review, soft, lists)
+    reader = _RowReader(table, at, sheet, review, soft)
     for row in timed_rows(table, at, reading, path):
         reader.read(row)
     return sheet
@@ -198,20 +197,13 @@ class _RowReader:
     """Adds one table's rows to its sheet."""
 
     def __init__(
-        self,
-        table: Table,
-        at: Layout,
-        sheet: Sheet,
-        review: verdicts.Review,
-        soft: bool,
-        lists: bool,
+        self, table: Table, at: Layout, sheet: Sheet, review: verdicts.Review, soft: bool
     ) -> None:
         self._table, self._at, self._sheet, self._review = table, at, sheet, review
         self._soft = soft
         self._band = _band(table, at)
-        self._secondary = table.column(["secondary labels"])
         plural = heading(cell(table.header, at.label)).key == "labels" and at.onset is None
-        self._lists = lists or plural or self._secondary is not None
+        self._lists = _has_lists(table, at) or plural or at.secondary is not None
         self._uncorrected = None if at.correction is None else self._uncorrected_verdict()
 
     def _uncorrected_verdict(self) -> Verdict | None:
@@ -255,13 +247,13 @@ class _RowReader:
 
     def _classes(self, row: TimedRow, label: str) -> list[str]:
         separator = self._sheet.reading.options.class_separator
-        cells = (label, cell(row.cells, self._secondary))
+        cells = (label, cell(row.cells, self._at.secondary))
         return [c for t in cells if t.lower() not in NO_VALUE for c in split_classes(t, separator)]
 
     def _corrected(self, row: TimedRow, label: str, verdict: Verdict) -> tuple[str, Verdict]:
         """A row's class and verdict after its correction. The class that it replaces is absent."""
         correction = cell(row.cells, self._at.correction)
-        if (judged := verdicts.in_place_of_class(correction)) is not None:
+        if (judged := verdicts.in_place_of_class(correction, label)) is not None:
             return label, judged
         if not verdicts.word(correction):
             return label, self._uncorrected or verdict

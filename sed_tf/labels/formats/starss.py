@@ -3,20 +3,25 @@
 The columns are frame, class, source, azimuth and then elevation, distance or both.
 """
 
-import re
 from collections import defaultdict
 from pathlib import Path
 
 from sed_tf import spans
 from sed_tf.errors import LabelError
 from sed_tf.events import Event
-from sed_tf.labels.cells import Table
+from sed_tf.labels.cells import Table, numbers_in
 from sed_tf.labels.headings import heading
 from sed_tf.labels.reading import Reading
 from sed_tf.labels.sheet import OWN, Sheet
+from sed_tf.labels.times import number
 
 FRAMES_A_SECOND = 10
-_ROW = re.compile(r"\d{1,9} \d{1,4} \d{1,4}( -?\d+([.,]\d+)?){2,4}")
+
+
+def _frame_and_class(row: list[str]) -> tuple[int, int] | None:
+    values = [number(text) for text in row[:2]]
+    whole = [int(v) for v in values if v is not None and 0 <= v < 1e9 and v.is_integer()]
+    return (whole[0], whole[1]) if len(whole) == 2 and len(row) > 2 else None
 
 
 def is_starss(table: Table, reading: Reading) -> bool:
@@ -28,26 +33,26 @@ def is_starss(table: Table, reading: Reading) -> bool:
     rows = [row for _, row in table.top if len(row) > 2]
     # A user who gives the unit has said that the first two columns are times.
     counted = reading.options.time_unit != "auto"
-    if not rows or counted or not all(_ROW.fullmatch(" ".join(row)) for row in rows):
+    numeric = [row for row in rows if 5 <= numbers_in(row) == len(row) <= 7]
+    found = [pair for pair in map(_frame_and_class, numeric) if pair and pair[1] < 10_000]
+    if not rows or counted or len(found) < len(rows):
         return False
-    ends = {row[1] for row in rows if int(row[1]) > int(row[0])}
+    ends = {second for first, second in found if second > first}
     return len(rows) < 3 or len(ends) < len(rows)
 
 
 def read(table: Table, reading: Reading, path: Path) -> Sheet:
     """Join each class's consecutive frames into events. A class is its number."""
     frames = defaultdict(list)
-    started = False
     for line, row in table.checked_rows():
-        if len(row) > 2 and all(text.isdecimal() and len(text) < 10 for text in row[:2]):
-            frames[str(int(row[1]))].append((float(row[0]), float(row[0]) + 1))
-            started = True
-        elif started:
+        if found := _frame_and_class(row):
+            frames[str(found[1])].append((found[0], found[0] + 1))
+        elif frames:
             raise LabelError(f"{table.where(line)}: has no frame and class number; correct the row")
     rate = reading.use("label_rate") or FRAMES_A_SECOND
     sheet = Sheet(path, reading)
     sheet.mention(OWN, table.source)
-    for label, found in frames.items():
-        for start, end in spans.union(found):
+    for label, active in frames.items():
+        for start, end in spans.union(active):
             sheet.add(OWN, table.source, Event(start / rate, end / rate, label))
     return sheet

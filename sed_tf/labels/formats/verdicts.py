@@ -45,9 +45,17 @@ CLEAR = {word: verdict for verdict, words in _WORDS.items() for word in words.sp
 _ANY = CLEAR | {
     word: verdict for verdict, words in _WEAK_WORDS.items() for word in words.split("|")
 }
+_IN_PLACE = {
+    **dict.fromkeys((*_YES, "ok", "good", "right", "positive"), Verdict.ACCEPTED),
+    **dict.fromkeys((*_NO, "none", "noise", "bad", "negative", "absent"), Verdict.REJECTED),
+    **dict.fromkeys(("unknown", "unk", "unclear", "noid", "no id"), Verdict.DOUBT),
+}
 _OBJECTION = re.compile(
-    rf"\b({'|'.join(word for word, v in CLEAR.items() if v is not Verdict.ACCEPTED)}|^not an?)\b"
+    rf"\b({'|'.join(word for word, v in CLEAR.items() if v is not Verdict.ACCEPTED)}|^not an?"
+    r"|^no (bird|bat|call|detection)s?)\b"
 )
+# Alone among words that are not known, these still suggest verdicts.
+_REFUSALS = {text for text in _NO if len(text) > 3} | {"no", "noise", "absent", "fail", "bad"}
 
 
 class _Question(NamedTuple):
@@ -81,8 +89,15 @@ _IS_UNSURE = _Question(
 # Under these, no may mean either wrong or not yet looked at.
 _IS_REVIEWED = {"verified", "validated", "checked", "reviewed", "review", "status", "verification"}
 # These may hold a verdict, a corrected class or something else.
-_IS_OUTCOME = {"qc", "qa", "outcome", "result", "assessment", "evaluation", "truth", "groundtruth"}
+_IS_OUTCOME = {
+    *("qc", "qa", "outcome", "result", "assessment", "evaluation", "truth", "groundtruth"),
+    *("vote", "detected"),
+}
+_JUDGES = {"annotator", "observer", "reviewer", "user", "validator"}
 
+_FURTHER_CLASS = re.compile(
+    r"(species|label|class|tag)[2-9]|(other|second|secondary|additional|background)(species|labels?)"
+)
 _COUNTS = re.compile(r"counts?|abundance|(n|no|num|number)?(of)?(calls|individuals)(count)?")
 
 
@@ -127,7 +142,7 @@ def _question(table: Table, column: int) -> _Question | None:
 def _is_clear(table: Table, column: int) -> bool:
     """Whether a column's values alone show that they are verdicts."""
     words = {word(text) for text in table.filled(column)}
-    if heading(table.name(column)).words & {"split", "subset", "set", "partition"}:
+    if heading(table.name(column)).words & set(headings.SPLITS):
         return False  # A split may be called valid.
     in_notes = heading(table.name(column)).words & headings.NOTES and words == {"?"}
     return bool(in_notes or (words & CLEAR.keys() and words <= _ANY.keys()))
@@ -141,9 +156,18 @@ def may_judge(table: Table, column: int) -> bool:
         return True
     if found.key in _IS_REVIEWED | _IS_OUTCOME and len(words) > 1:
         return True
-    answers, described = words - {""}, found.words & (headings.DESCRIPTIVE | headings.NOTES)
-    if described or not answers or not answers <= _YES | _NO | _ANY.keys() | {"-1"}:
+    answers, described = words - {""}, found.describes
+    if answers & {"negative", "neg", "absent"} and answers <= _ANY.keys():
+        return True
+    if not answers or (described and not (described <= _JUDGES and answers & _REFUSALS)):
         return False
+    if len(answers) <= 3 and answers & _REFUSALS:
+        return True
+    if not answers <= _YES | _NO | _ANY.keys() | {"-1"}:
+        return False
+    # Where each recording has its own table, all of one's rows may be wrong.
+    if answers <= _NO | {"-1"} and found.words & {"is", "has", *_IS_OUTCOME}:
+        return True
     if found.words & (_IS_REVIEWED | set(_IS_RIGHT.headings.split())):
         return not words <= _YES
     row_numbers = answers <= {"0", "1"} and max(counts.values()) == 1
@@ -162,7 +186,7 @@ def _counts_none(table: Table, column: int) -> bool:
 def _sorts_detections(table: Table, at: Layout, column: int) -> bool:
     """Whether a column puts one recording's detections of one class into two or three groups."""
     counts = table.values[column]
-    described = heading(table.name(column)).words & (headings.DESCRIPTIVE | headings.NOTES)
+    described = heading(table.name(column)).describes
     if described or not 2 <= len(counts) <= 3 or counts.total() < 2 * len(counts):
         return False
     seen: dict[tuple[str, str], str] = {}
@@ -172,15 +196,39 @@ def _sorts_detections(table: Table, at: Layout, column: int) -> bool:
     return any(seen.setdefault(key, value) != value for key, value in keyed)
 
 
+def _may_correct(table: Table, at: Layout, column: int) -> bool:
+    """Whether a column repeats a class in some of its rows, and has something else in others."""
+    if at.label is None or at.correction is not None:
+        return False
+    if column in table.columns(headings.LABELS):
+        # Annotation is the column that Raven offers to whoever checks a detector's table.
+        return at.by_detector and column in table.columns(["annotation"])
+    classes = {text.casefold() for text in table.filled(at.label)}
+    if not any(
+        text.casefold() in classes and number(text) is None for text in table.filled(column)
+    ):
+        return False
+    repeated, replaced = set[str](), set[str]()
+    for _, row in table.rows:
+        if new := cell(row, column).casefold():
+            old = cell(row, at.label).casefold()
+            (repeated if new == old else replaced).add(old)
+    return bool(repeated & replaced)
+
+
 def holds_answers(table: Table, column: int) -> bool:
     """Whether a column holds only yes and no."""
     return bool(found := table.filled(column)) and all(word(text) in _YES | _NO for text in found)
 
 
-def in_place_of_class(text: str) -> Verdict | None:
-    """The verdict that a reviewer wrote where a corrected class would stand, if it is one."""
-    answers = {"yes": Verdict.ACCEPTED, "no": Verdict.REJECTED, "none": Verdict.REJECTED}
-    return answers.get(text.lower()) or CLEAR.get(word(text))
+def in_place_of_class(text: str, old: str) -> Verdict | None:
+    """The verdict that a reviewer wrote where a correction of the class `old` would stand."""
+    answer = word(text) or text.lower()
+    # Classes may be letters, numbers or codes, and then so may their corrections.
+    is_code = len(answer) < 3 and (len(old) < 3 or old.isdecimal())
+    if answer in _IN_PLACE and answer != old.casefold() and not is_code:
+        return _IN_PLACE[answer]
+    return CLEAR.get(answer)
 
 
 def _meanings(
@@ -271,6 +319,18 @@ def find(table: Table, at: Layout, reading: Reading) -> Review:
             }
         elif reading.detections:
             continue
+        elif _FURTHER_CLASS.fullmatch(heading(name).key):
+            raise LabelError(
+                f"{table.source}: the column {name!r} may name further classes; if it does, head "
+                "it secondary_labels, or put all of a row's classes in one cell with ; between; "
+                f"if not, give --ignore_columns={name!r}"
+            )
+        elif _may_correct(table, at, column) and not may_judge(table, column):
+            raise LabelError(
+                f"{table.source}: the column {name!r} ({listed(table.filled(column), 4)}) may "
+                "correct the classes; if it does, head it corrected_label; if not, give "
+                f"--ignore_columns={name!r}"
+            )
         elif may_judge(table, column) or (scored and _sorts_detections(table, at, column)):
             raise LabelError(
                 f"{table.source}: the column {name!r} ({listed(table.filled(column), 4)}) may mark "

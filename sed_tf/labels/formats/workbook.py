@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sed_tf.errors import LabelError
-from sed_tf.labels.cells import TOP_ROWS, Table, header_index, trimmed
+from sed_tf.labels.cells import TOP_ROWS, Table, header_index, is_data, trimmed
 from sed_tf.labels.formats.json_rows import cell_text
 from sed_tf.labels.names import listed
 from sed_tf.labels.spreadsheets import unguarded
@@ -58,7 +58,9 @@ def load(file: TextFile, headings: Sequence[str], wanted: Sequence[str] = ()) ->
             header, rows = ([], rows) if at is None else (rows[at][1], rows[at + 1 :])
             if header or rows:
                 source = f"{file.path}, sheet {name}"
-                tables[name] = Table(source, header, [row for row in rows if row[1] != header])
+                tables[name] = Table(
+                    source, header, [row for row in rows if is_data(row[1], header)]
+                )
     except calamine.CalamineError as error:
         raise NotLabels(
             f"{file.path}: is not a workbook that can be read ({error}); save it again, or as CSV"
