@@ -67,9 +67,7 @@ def format_scores(scores: Mapping[str, Any]) -> str:
     extra = {key: name for key, name in FROM_PROBABILITIES.items() if scores[key] is not None}
     rows = [["Score", "Value", "95% interval" * bool(scores["intervals"]), "All silent" * timed]]
     for key, name in (_headlines(scores) | extra).items():
-        interval = " to ".join(cell(key, end) for end in scores["intervals"].get(key, ()))
-        silent = cell(key, scores["silent"][key]) if key in scores["silent"] else ""
-        rows.append([name, cell(key, scores[key]), interval, silent])
+        rows.append([name, *headline_cells(scores, key).values()])
     parts = [_table(rows), "\n".join(scores["notes"])]
     if timed:
         columns = CLASS_COLUMNS | ({"average_precision": "AP"} if extra else {})
@@ -112,6 +110,15 @@ def format_comparison(comparison: Mapping[str, Any]) -> str:
         _table([[title, *columns, ""], *by_class]),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def headline_cells(scores: Mapping[str, Any], key: str) -> dict[str, str]:
+    """An overall score as text: its `value`, its `interval`, and that of a `silent` system."""
+    return {
+        "value": cell(key, scores[key]),
+        "interval": " to ".join(cell(key, end) for end in scores["intervals"].get(key, ())),
+        "silent": cell(key, scores["silent"][key]) if key in scores["silent"] else "",
+    }
 
 
 def cell(key: str, value: float | None, sign: str = "") -> str:

@@ -11,7 +11,7 @@ from sed_tf.evaluation.predictions import Prediction
 from sed_tf.evaluation.scoring import score_predictions
 from sed_tf.inference.detector import Detector
 from sed_tf.metrics import ScoreOptions
-from sed_tf.metrics.text import BY_DETECTION, BY_FILE, FROM_PROBABILITIES, HEADLINES, cell
+from sed_tf.metrics.text import BY_DETECTION, BY_FILE, FROM_PROBABILITIES, HEADLINES, headline_cells
 from sed_tf.report.class_table import class_table
 
 _MAX_CONTEXTS = 200
@@ -81,9 +81,7 @@ def _headlines(scores: Mapping[str, Any], timed: bool) -> list[dict[str, Any]]:
             "name": name if timed else name.replace("file", "clip"),
             "tile": (_TILES if timed else _CLIP_TILES).get(key),
             "meaning": _MEANINGS.get(key, ""),
-            "value": cell(key, scores[key]),
-            "interval": " to ".join(cell(key, end) for end in scores["intervals"].get(key, ())),
-            "silent": cell(key, scores["silent"][key]) if key in scores["silent"] else "",
+            **headline_cells(scores, key),
         }
         for key, name in names.items()
     ]
