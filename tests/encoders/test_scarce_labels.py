@@ -10,7 +10,10 @@ import sed_tf
 from data_prep import extract_features
 from sed_tf.datasets.features import Features
 from sed_tf.evaluation.held_out import HELD_OUT_FUSED, kept
+from sed_tf.training.encoders import fitting
+from sed_tf.training.encoders.adding import add_encoders
 from sed_tf.training.encoders.advice import encoder_advice
+from sed_tf.training.encoders.weighing import NETWORK_ALONE, Weights
 
 
 def write_table(path, header, rows):
@@ -56,7 +59,9 @@ def test_every_kind_of_label_teaches_the_heads(yamnet_copy, tmp_path):
     assert scores["high"]["average_precision"] > 0.7
 
 
-def test_few_labels_get_advice_and_then_teach_the_heads_from_val_too(yamnet_copy, caplog):
+def test_few_labels_get_advice_and_then_teach_the_heads_from_val_too(
+    yamnet_copy, caplog, monkeypatch
+):
     corpus, whole = yamnet_copy, Features.load(yamnet_copy.features)
     assert encoder_advice(whole) == ""
     names = [r.name for r in whole.recordings if "train" in r.parts]
@@ -84,3 +89,8 @@ def test_few_labels_get_advice_and_then_teach_the_heads_from_val_too(yamnet_copy
     assert child.encoders and child.rules == tuned.rules
     for own, parents in zip(kept(child, features)[1], kept(tuned, features)[1], strict=True):
         np.testing.assert_array_equal(own, parents)
+
+    # Heads that seem not to help on audio which the network has learned are kept all the same.
+    monkeypatch.setattr(fitting, "choose_weights", lambda cells: Weights(NETWORK_ALONE, {}))
+    again = add_encoders(child, features, tuned)
+    assert again.fusion().to_bytes() == tuned.fusion().to_bytes() and again.rules == tuned.rules

@@ -17,7 +17,7 @@ from sed_tf.parallel.workers import cores
 from sed_tf.training import publishing
 from sed_tf.training.calibration import with_rules
 from sed_tf.training.encoders.fitting import fit_fusion
-from sed_tf.training.scarce.holding_out import with_validation
+from sed_tf.training.scarce.holding_out import has_trained_on_validation, with_validation
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +43,7 @@ def add_encoders(model: Model, features: Features, parent: Model | None) -> Mode
         outputs = outputs._replace(probabilities=probabilities)
         used = [encoder for encoder in offered if encoder in fusion.encoders]
         fused = with_rules(dataclasses.replace(alone, encoders=used), features, outputs, parent)
-        # Inherited classes need their heads, whatever these are worth to the features' classes.
-        inherits = parent and parent.encoders and model.classes != features.classes
-        if fused.summary["val_f1"] > before or inherits:
+        if fused.summary["val_f1"] > before or _keeps_encoders(parent, features, outputs):
             model = _with_fusion(fused, features, fusion, outputs)
     for encoder in (encoder for encoder in offered if encoder not in model.encoders):
         log.info("%s does not help on validation data, so the model omits it.", encoder.name)
@@ -70,6 +68,14 @@ def update_encoders(model: Model, features: Features, parent: Model | None) -> M
             shutil.copyfile(model.folder / name, staging / name)
     staged = add_encoders(dataclasses.replace(model, folder=staging), features, parent)
     return publishing.publish(staged, model.folder)
+
+
+def _keeps_encoders(parent: Model | None, features: Features, outputs: HeldOutOutputs) -> bool:
+    """Whether a parent has encoders whose worth the validation audio cannot judge."""
+    if not parent or not parent.encoders:
+        return False
+    has_other_classes = not set(parent.classes) <= set(features.classes)
+    return has_other_classes or has_trained_on_validation(parent, outputs.segments)
 
 
 def _without_encoders(model: Model) -> Model:

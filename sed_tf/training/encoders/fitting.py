@@ -63,7 +63,11 @@ def fit_fusion(
     held_out = HeldOut(features, model.classes, segments, probabilities, unlabelled)
     weights = choose_weights(held_out.cells(heads[first:], random))
     weights = weights._replace(heads={first + i: own for i, own in weights.heads.items()})
-    network, terms = _by_class(weights, heads, model.classes, features.classes, inherited)
+    weighed = features.classes
+    if inherited and first and not weights.heads:
+        # Audio that the network has learned cannot show that the parent's heads do not help.
+        weighed = [name for name in weighed if name not in inherited.classes]
+    network, terms = _by_class(weights, heads, model.classes, weighed, inherited)
     used = [index for index, term in enumerate(terms) if term.weights.any()]
     if not used:
         return None, list(probabilities)
@@ -86,13 +90,15 @@ def _by_class(
     weights: Weights,
     heads: Sequence[Trained],
     classes: list[str],
-    labelled: list[str],
+    weighed: list[str],
     inherited: Fusion | None,
 ) -> tuple[Floats, list[Term]]:
-    """The chosen weights for the labelled classes, and the parent's for the others."""
+    """The chosen weights for the `weighed` classes, and the parent's for the others."""
+    unused = np.zeros(len(HEAD_CUES))
 
     def table(names: list[str], new: ArrayLike, old: Mapping[str, ArrayLike]) -> Floats:
-        return np.array([new if name in labelled else old[name] for name in names], np.float32).T
+        rows = [new if name in weighed else old.get(name, unused) for name in names]
+        return np.array(rows, np.float32).T
 
     network: dict[str, ArrayLike] = dict.fromkeys(classes, NETWORK_ALONE)
     parents: list[dict[str, ArrayLike]] = [{} for _ in heads]
@@ -100,7 +106,6 @@ def _by_class(
         network |= dict(zip(inherited.classes, inherited.network_weights.T, strict=True))
         for index, (head, old) in enumerate(inherited.terms):
             parents[index] = dict(zip(head.classes, old.T, strict=True))
-    unused = np.zeros(len(HEAD_CUES))
     terms = [
         Term(head, table(head.classes, weights.heads.get(index, unused), parents[index]))
         for index, (head, _) in enumerate(heads)

@@ -46,8 +46,8 @@ class HeadTrainer:
 
     Args:
         predict, windows: The log-mel network, which gives times to tags.
-        borrowed: Held-out segments to learn from too. They are dealt into folds, and each member
-            of a head leaves out one, so that they can still be used to weigh it.
+        borrowed: Held-out segments to learn from too. They are split into folds, and each member
+            of a head leaves one out, so that they can still be used to weigh it.
         members: How many members a head has, unless more are needed for folds.
     """
 
