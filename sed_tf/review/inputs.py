@@ -66,10 +66,12 @@ def read_inputs(audio: Path, options: ReviewOptions, label_options: LabelOptions
         for name, events in matched(options.detections, table):
             detections.setdefault(name, []).extend(events)
 
+    held_out = {name for name, row in splits.items() if row.split in ("val", "test")}
+    # One verdict would take such a group into training.
+    groups = {splits[name].group for name in held_out} - {""}
+    held_out |= {name for name, row in splits.items() if row.group in groups and not row.split}
     left_out = {
-        "they are validation or test audio": {
-            name for name, assignment in splits.items() if assignment.split in ("val", "test")
-        },
+        "they are validation or test audio": held_out,
         # The table of verdicts could not name them.
         "their names are not UTF-8": {name for name in archive.names if not _is_utf8(name)},
     }

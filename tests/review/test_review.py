@@ -205,6 +205,15 @@ def test_earlier_labels_and_test_audio_are_not_asked_about(corpus, tmp_path):
         assert app.get("recordings")["names"] == ["a.wav"]
 
 
+def test_the_rest_of_a_test_recordings_group_is_not_shown(corpus, tmp_path):
+    for name in "cd":
+        (corpus.audio / f"{name}.wav").write_bytes((corpus.audio / "a.wav").read_bytes())
+    splits = tmp_path / "splits.csv"
+    splits.write_text("filename,split,group\na,train,x\nb,test,y\nc,,y\nd,,x\n")
+    with opened(corpus.audio, corpus.out, splits=splits) as app:
+        assert app.get("recordings")["names"] == ["a.wav", "d.wav"]
+
+
 def test_a_project_is_for_one_folder_and_settings_must_have_an_effect(corpus, tmp_path):
     with opened(corpus.audio, corpus.out):
         pass
