@@ -133,6 +133,17 @@ def test_dragging_ends_adding_an_event_with_a_new_class_and_checking(app, visit)
     ]
 
 
+def test_deleting_an_answer_leaves_nothing_of_it(app, visit):
+    tab = visit(app.address)
+    tab.keyboard.press("o")
+    press(tab, "a", "Detection: high")
+    assert len(rows(app.table)) == 2
+    tab.goto(f"{app.address}#recording=a.wav&onset=1&offset=2&label=low")
+    status_is(tab, "Accepted: low")
+    press(tab, "Delete", "Detection: low")
+    assert rows(app.table) == []
+
+
 def test_a_second_tab_is_shown_the_first_ones_verdict(app, visit):
     first, second = visit(app.address), visit(app.address)
     press(first, "a", "Detection: high")
