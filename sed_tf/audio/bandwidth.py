@@ -41,6 +41,7 @@ class Bandwidth:
         above = band >= self._rest_start[:, None]
         self._unless_below, self._unless_above = _FAR * ~below, _FAR * ~above
         self._previous = np.maximum(np.arange(bands) - 1, 0)
+        self._octave_ends = np.stack([below.argmax(axis=1), self._previous])
         self._possible = self._index >= _FEWEST_BANDS
 
     def held(self, log_mels: Any, xp: Any = np) -> Any:
@@ -77,11 +78,15 @@ class Bandwidth:
         return xp.where(held[:, None, None] > self._index, log_mels, self._silence)
 
     def _may_have_cliff(self, log_mels: NDArray[np.float32]) -> bool:
-        """A cliff needs a step down from one band to the next, which most audio lacks."""
+        """A cliff needs a step down from one band, and a drop to the rest. Most audio has none."""
         if log_mels.min() <= self._audible:
             return True
         means = np.einsum("sfb->sb", log_mels) / log_mels.shape[1] - self._rounding
-        return bool((means[:, :-1] - means[:, 1:]).max() > 0.99 * _STEP)
+        rest = np.maximum.accumulate(means[:, ::-1], axis=1)[:, ::-1][:, self._rest_start]
+        octave = means[:, self._octave_ends].min(axis=1)  # No lower than the whole octave's.
+        return bool(
+            (np.minimum(octave - means - _STEP, octave - rest - _DROP_TO_ROUNDING) > -0.01).any()
+        )
 
     def blank_blocks(self, blocks: Iterable[NDArray[np.float32]]) -> Iterator[NDArray[np.float32]]:
         """`blank` for a recording's [frames, bands], on a grid that ignores the blocks' sizes."""
