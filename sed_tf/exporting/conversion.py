@@ -1,4 +1,4 @@
-"""Converting a model's Keras network into the ONNX graph that it detects with."""
+"""Converting a model's Keras network to ONNX."""
 
 import dataclasses
 import os
@@ -56,29 +56,47 @@ def _mend_loops(graph: Any) -> None:
                 loop.input[index] = name
 
 
-def write_onnx(model: Model) -> Model:
-    """Convert the network in a model's folder, check the result, and return the model with it."""
+def to_onnx(model: Model, portable: bool) -> bytes:
+    """A model's network as a serialised ONNX model, checked against Keras.
+
+    The `portable` form keeps plain convolutions, which accelerators and quantisers expect. The
+    other is quicker on a CPU.
+    """
     if backend.on_jax():
-        # Only TensorFlow's graph converts to fused LSTM nodes, and a process has one back end.
-        environment = os.environ | {"KERAS_BACKEND": "tensorflow", "CUDA_VISIBLE_DEVICES": ""}
-        command = [sys.executable, "-m", __name__]
-        if subprocess.run(command, input=pickle.dumps(model), env=environment).returncode:
-            raise TrainingError("the network did not convert to ONNX; the cause is printed above")
-        return model.with_files(ONNX)
+        return _converted_elsewhere(model, portable)
     import tensorflow as tf
     import tf2onnx
 
+    from sed_tf.exporting.winograd import quickened
+
     network = model.network()
+    form = network if portable or "network" in model.recipe.custom else quickened(network)
     signature = [tf.TensorSpec((None, *_window_shape(model)), name=INPUT)]
-    function = tf.function(lambda x: {OUTPUT: network(x)}, input_signature=signature)
+    function = tf.function(lambda x: {OUTPUT: form(x)}, input_signature=signature)
     with backend.quiet():
         converted, _ = tf2onnx.convert.from_function(function, signature, opset=OPSET)
     _mend_loops(converted.graph)
-    graph, windows = converted.SerializeToString(), sample_windows(model)
+    graph, windows = bytes(converted.SerializeToString()), sample_windows(model)
     with tf.device("CPU"):  # A GPU rounds its products.
         expected = np.asarray(network(windows))
     check_same("the network's ONNX form", predictor(graph)(windows), expected)
-    (model.folder / ONNX).write_bytes(graph)
+    return graph
+
+
+def _converted_elsewhere(model: Model, portable: bool) -> bytes:
+    """Only TensorFlow's graph converts to fused LSTM nodes, and a process has one back end."""
+    environment = os.environ | {"KERAS_BACKEND": "tensorflow", "CUDA_VISIBLE_DEVICES": ""}
+    with tempfile.TemporaryDirectory() as folder:
+        path, command = Path(folder, ONNX), [sys.executable, "-m", __name__]
+        given = pickle.dumps((path, model, portable))
+        if subprocess.run(command, input=given, env=environment).returncode:
+            raise TrainingError("the network did not convert to ONNX; the cause is printed above")
+        return path.read_bytes()
+
+
+def write_onnx(model: Model) -> Model:
+    """Store the graph that `detect` runs in a model's folder, and return the model with it."""
+    (model.folder / ONNX).write_bytes(to_onnx(model, portable=False))
     return model.with_files(ONNX)
 
 
@@ -98,4 +116,5 @@ def try_converting(model: Model, config: dict[str, Any], weights: Sequence[NDArr
 
 
 if __name__ == "__main__":
-    write_onnx(pickle.load(sys.stdin.buffer))
+    out, *arguments = pickle.load(sys.stdin.buffer)
+    out.write_bytes(to_onnx(*arguments))

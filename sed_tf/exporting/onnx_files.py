@@ -1,6 +1,6 @@
 """ONNX: `waveform.onnx` from samples to probabilities, and `model.onnx` from windows of log-mels.
 
-Both hold the graph that `detect` runs, with the engine's other stages joined to it.
+Both hold the network, with the engine's other stages joined to it.
 """
 
 import io
@@ -74,7 +74,7 @@ def _joined(
 def _models(detector: Detector) -> dict[str, onnx.ModelProto]:
     settings, grid = detector.model.front_end, detector.model.recipe.windows
     size, bands, classes = grid.window_frames, settings.mel_bands, len(detector.classes)
-    stored = onnx.load_from_string(detector.model.graph())
+    network = onnx.load_from_string(conversion.to_onnx(detector.model, portable=True))
 
     def cut(waveform: Tensor) -> list[Tensor]:
         waveform = front_end.normalized(settings, waveform)
@@ -98,13 +98,13 @@ def _models(detector: Detector) -> dict[str, onnx.ModelProto]:
     blending = _stage("blending", blend, outputs, [OUTPUT])
     return {
         "model.onnx": _joined(
-            [conditioning, _renamed(stored.graph, "network", {OUTPUT: OUTPUT})],
-            stored,
+            [conditioning, _renamed(network.graph, "network", {OUTPUT: OUTPUT})],
+            network,
             {INPUT: ["windows", size, bands], OUTPUT: ["windows", size, classes]},
         ),
         "waveform.onnx": _joined(
-            [cutting, conditioning, _renamed(stored.graph, "network", {}), blending],
-            stored,
+            [cutting, conditioning, _renamed(network.graph, "network", {}), blending],
+            network,
             {"waveform": ["samples"], OUTPUT: ["frames", classes]},
         ),
     }

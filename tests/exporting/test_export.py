@@ -9,6 +9,7 @@ from pathlib import Path
 
 import keras
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 import soxr
@@ -325,7 +326,12 @@ DESIGNS = {
 
 @pytest.mark.parametrize(
     ("name", "changes"),
-    [*((name, {}) for name in DESIGNS.values()), ("thesis", {"peepholes": True})],
+    [
+        *((name, {}) for name in DESIGNS.values()),
+        ("thesis", {"peepholes": True}),
+        # Winograd's tiles fit the third convolution's maps, and not the fourth's.
+        ("default", {"window_frames": 88, "time_pooling": 8}),
+    ],
 )
 def test_the_stored_graph_equals_keras_for_every_design(trained, tmp_path, name, changes):
     layers = min(presets.preset(name).network.layers, 2)
@@ -335,3 +341,9 @@ def test_the_stored_graph_equals_keras_for_every_design(trained, tmp_path, name,
     found = Detector(model).network(log_mels)
     assert found.std() > 0.003
     np.testing.assert_allclose(found, model.network()(log_mels), atol=1e-4)
+
+
+def test_only_the_stored_graph_trades_convolutions_for_products(trained, tmp_path):
+    model = untrained(trained, tmp_path / "m", "default", units=8)
+    graphs = map(onnx.load_from_string, (model.graph(), conversion.to_onnx(model, portable=True)))
+    assert [sum(node.op_type == "Conv" for node in g.graph.node) for g in graphs] == [2, 4]
