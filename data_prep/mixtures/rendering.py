@@ -1,6 +1,5 @@
 """Artificial mixtures (thesis section 5.1.2): clips at random times and levels, summed."""
 
-import csv
 import io
 import logging
 from collections import Counter
@@ -21,6 +20,7 @@ from sed_tf.datasets.groups import MIXTURE_NAME
 from sed_tf.errors import DataError, SettingError
 from sed_tf.events import join_overlaps
 from sed_tf.labels.formats.writers import write_table
+from sed_tf.labels.spreadsheets import write_rows
 from sed_tf.labels.names import listed
 from sed_tf.parallel.workers import each
 from sed_tf.storage import claim, replacing
@@ -104,9 +104,7 @@ def _write(out: Path, mixtures: dict[str, Mixture], rate: int, settings: MixSett
         columns += ["context"] if settings.backgrounds else []
         columns += ["group"] if settings.train_groups > 1 else []
         rows = ([name, *(getattr(m, key) for key in columns)] for name, m in mixtures.items())
-        csv.writer(stream, "excel-tab", lineterminator="\n").writerows(
-            [["filename", *columns], *rows]
-        )
+        write_rows(stream, [["filename", *columns], *rows])
     with replacing(out / "labels.tsv") as stream:
         events = ((name, join_overlaps(mixture.events)) for name, mixture in mixtures.items())
         write_table(stream, events, "tsv", confidence=False)
