@@ -1,9 +1,11 @@
 """The rows for commands and calls that have no peer."""
 
+import functools
 import json
 import subprocess
 import sys
 import time
+import timeit
 import urllib.request
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -69,7 +71,7 @@ def _review_opening(bench: Bench, folder: Path, table: Path) -> float:
 
 
 def calls(bench: Bench) -> Iterator[Row]:
-    """Detection on samples in memory."""
+    """Detection on samples in memory. The first long call also waits for new memory."""
     bench.clear()
     version = export(bench.inputs.model, bench.scratch / "export")
     import tensorflow as tf
@@ -83,6 +85,5 @@ def calls(bench: Bench) -> Iterator[Row]:
         wave = audio.load(bench.inputs.corpus(1, seconds) / "audio/000000.wav", RATE)
         for name, call in interfaces.items():
             call(wave[:RATE])
-            started = time.perf_counter()
-            call(wave)
-            yield f"{name}, {seconds} s in memory", f"{time.perf_counter() - started:.3f} s", "", ""
+            first, again = timeit.repeat(functools.partial(call, wave), repeat=2, number=1)
+            yield f"{name}, {seconds} s in memory", f"{first:.3f} s, then {again:.3f} s", "", ""

@@ -17,7 +17,7 @@ from sed_tf.exporting.graph.batches import in_batches
 from sed_tf.exporting.graph.front_end import Tensor
 from sed_tf.inference.detector import Detector
 
-_FFT_SAMPLES, _BATCH_FRAMES = 1 << 18, 8192
+_FFT_SAMPLES, _BATCH_FRAMES = 1 << 20, 8192
 _EVENT_TYPES = {
     "event_onsets": tf.float64,
     "event_offsets": tf.float64,

@@ -33,7 +33,7 @@ def _constant(values: NDArray[Any]) -> Tensor:
     return tf.constant(values, tf.float32)
 
 
-def _transform(matrix: NDArray[np.float64], x: Tensor) -> Tensor:
+def _transform(matrix: NDArray[Any], x: Tensor) -> Tensor:
     """A matrix [size, 6] applied along the first two axes of [6, 6, ...], as [size, size, rest]."""
     x = _constant(matrix) @ tf.reshape(x, [_PATCH, -1])
     return _constant(matrix) @ tf.reshape(x, [len(matrix), _PATCH, -1])
