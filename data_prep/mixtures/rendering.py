@@ -20,8 +20,8 @@ from sed_tf.datasets.groups import MIXTURE_NAME
 from sed_tf.errors import DataError, SettingError
 from sed_tf.events import join_overlaps
 from sed_tf.labels.formats.writers import write_table
-from sed_tf.labels.spreadsheets import write_rows
 from sed_tf.labels.names import listed
+from sed_tf.labels.spreadsheets import write_rows
 from sed_tf.parallel.workers import each
 from sed_tf.storage import claim, replacing
 

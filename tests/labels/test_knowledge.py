@@ -184,6 +184,14 @@ def test_a_column_that_may_change_every_row_is_named(known, heading, values):
         known(f"file,start,end,label,{heading}\n{rows}")
 
 
+def test_the_advice_for_a_reviewers_classes_reads_them_rightly(known):
+    text = "file,start,end,label,expert\na,1,2,dog,dog\na,3,4,dog,fox\na,5,6,dog,noise"
+    with pytest.raises(LabelError, match="head it corrected_label"):
+        known(text)
+    found = known(text.replace("expert", "corrected_label"))["a"]
+    assert found.events == [Event(1, 2, "dog"), Event(3, 4, "fox")]
+
+
 def test_a_row_of_totals_is_no_label(known):
     soft = "file,start,end,label,probability\na,1,2,dog,0.9\na,3,4,dog,0.25\n"
     assert known(soft + "Total,4,6,,1.15") == known(soft)

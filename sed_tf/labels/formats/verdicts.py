@@ -325,7 +325,7 @@ def find(table: Table, at: Layout, reading: Reading) -> Review:
                 "it secondary_labels, or put all of a row's classes in one cell with ; between; "
                 f"if not, give --ignore_columns={name!r}"
             )
-        elif _may_correct(table, at, column) and not may_judge(table, column):
+        elif _may_correct(table, at, column) and not holds_answers(table, column):
             raise LabelError(
                 f"{table.source}: the column {name!r} ({listed(table.filled(column), 4)}) may "
                 "correct the classes; if it does, head it corrected_label; if not, give "
