@@ -99,7 +99,7 @@ def baseline_f1(features: Features, weights: Path) -> float:
         return f1
 
     best = max((regress(inputs(training), targets, p) for p in _PENALTIES), key=validation_f1)
-    rules = best_rules(counters(best, "val"), "frame_f1", _MAX_DELAY_FRAMES)
+    rules = best_rules(counters(best, "val"), "frame_f1", _MAX_DELAY_FRAMES, 1, 0.3)
     return _f1(counters(best, "test"), rules)
 
 

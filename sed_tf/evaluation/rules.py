@@ -20,6 +20,7 @@ _THRESHOLDS = tuple(round(0.05 * step, 2) for step in range(1, 20))
 _WIDTH_FIELDS = ("smooth_frames", "min_gap_frames", "min_event_frames")
 _MIN_RECORDINGS, _HALF_TRUST_RECORDINGS = 3, 6
 _ENOUGH_EVENTS, _MAX_NOISE = 100, 0.25
+_PULL_EVENTS, _MAX_PULL = 400, 4
 _MIN_MISCOUNTED, _GOOD_F1, _COUNT_GAIN_PER_FRAME_LOSS = 3, 0.85, 5
 
 
@@ -31,9 +32,16 @@ def fits_delay(rule: Rule, max_delay: int) -> bool:
 
 
 def best_rules(
-    counters: Sequence[RuleCounter], objective: str, max_delay: int, false_alarm_cost: float = 1
+    counters: Sequence[RuleCounter],
+    objective: str,
+    max_delay: int,
+    false_alarm_cost: float,
+    usual_threshold: float,
 ) -> list[Rule]:
-    """A rule for each class, with each false alarm counted `false_alarm_cost` times."""
+    """A rule for each class, with each false alarm counted `false_alarm_cost` times.
+
+    The fewer the events, the more the shared threshold is drawn toward `usual_threshold`.
+    """
     frame_weight, event_weight = OBJECTIVES[objective]
 
     def counts(rules: Sequence[tuple[RuleCounter, Rule]]) -> tuple[Hits, Hits]:
@@ -46,9 +54,15 @@ def best_rules(
     # With few events, a gain of less than one event's share is chance.
     events = max(sum(counter.event_count for counter in counters), 1)
     noise = min(max(1 / events - 1 / _ENOUGH_EVENTS, 0), _MAX_NOISE)
-    shared = _climb(
-        Rule(), lambda rule: value(*counts([(c, rule) for c in counters])), max_delay, noise
-    )
+    # F1 is nearly flat over a wide range of thresholds, and few events put its peak anywhere there.
+    pull = min(_PULL_EVENTS / events, _MAX_PULL)
+
+    def shared_value(rule: Rule) -> float:
+        own = value(*counts([(c, rule) for c in counters]))
+        doubt = 1 - own / (frame_weight + event_weight)  # A near-perfect score is no accident.
+        return own * (1 - pull * doubt * (rule.threshold - usual_threshold) ** 2)
+
+    shared = _climb(Rule(), shared_value, max_delay, noise)
 
     def own_rule(counter: RuleCounter) -> Rule:
         if counter.recordings < _MIN_RECORDINGS:

@@ -25,6 +25,8 @@ from sed_tf.settings import Settings, setting
 
 log = logging.getLogger(__name__)
 MAX_DELAY_SECONDS = 4.9
+# A network alone is too sure of itself, while fused probabilities are calibrated.
+_USUAL_THRESHOLD, _USUAL_FUSED_THRESHOLD = 0.4, 0.3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,7 +80,8 @@ def choose_rules(
     guessed = [with_guessed_events(item, names, hop) for item in items]
     counters = _counters(labelled_with_probabilities(guessed, names, hop))
     cost = model.summary.get("false_alarm_cost", 1)
-    rules = best_rules(counters, objective, _max_delay(model), cost)
+    usual = _USUAL_FUSED_THRESHOLD if model.encoders else _USUAL_THRESHOLD
+    rules = best_rules(counters, objective, _max_delay(model), cost, usual)
     if objective != "balanced":
         return rules
     if any(item.tags for item in items):  # Guessed events say nothing about counts.

@@ -123,6 +123,17 @@ def test_any_kind_of_labels_gives_rules_that_time_well(change, scored_by):
     assert ("by clip" in describe(summary)) == (scored_by == "clip")
 
 
+@pytest.mark.parametrize(("count", "lowest", "highest"), [(10, 0.3, 0.5), (1000, 0.8, 0.9)])
+def test_only_many_events_take_the_threshold_far_from_the_usual(count, lowest, highest):
+    """Half of the events are missed, and a threshold of 0.8 would avoid one false alarm."""
+    values = np.zeros((FRAMES, 3), np.float32)
+    events = [Event(start * HOP, (start + 20) * HOP, CLASSES[0]) for start in range(0, FRAMES, 40)]
+    values[np.arange(FRAMES) % 80 < 20, 0], values[20:40, 0] = 0.92, 0.78
+    segments = [segment(i, Annotation(events, [Stretch(0, END)])) for i in range(count // 10)]
+    rule = choose_rules(MODEL, segments, [values] * len(segments), "frame_f1")[1]
+    assert lowest <= rule.threshold <= highest
+
+
 def test_one_event_does_not_decide_the_widths():
     values = np.zeros((FRAMES, 3), np.float32)
     values[100:140, 0], values[300:306, 0] = 0.9, 0.9
