@@ -102,3 +102,8 @@ def build(settings: Network, stats: BandStats, class_count: int) -> keras.Model:
             if "batch_normalization" not in variable.path:
                 variable.assign(keras.initializers.RandomUniform(-bound, bound)(variable.shape))
     return network
+
+
+def hidden_units(network: keras.Model) -> keras.Model:
+    """The part of a `build` network that gives what its classes read, [batch, steps, units]."""
+    return keras.Model(network.inputs[0], network.get_layer("classes").input)

@@ -5,10 +5,10 @@ import logging
 import math
 
 from sed_tf.datasets.features import Features
-from sed_tf.models.windows import Predict
 from sed_tf.training.job import Job
 from sed_tf.training.scarce import holding_out
 from sed_tf.training.scarce.self_training import Lesson, SelfTraining
+from sed_tf.training.scarce.teacher import Teacher
 from sed_tf.training.schedule import SECOND_CYCLE, cycle_frames
 
 log = logging.getLogger(__name__)
@@ -30,6 +30,7 @@ class Curriculum:
         spends_validation: Whether the run trains on that split too.
         second_cycle: Whether it does so only in a second cycle, rather than from the start.
         estimates: Whether the network's own estimates stand in for unknown labels.
+        uses_encoders: Whether the features' encoders correct those estimates.
         corpus_frames: The frames that set the run's length.
         false_alarm_cost: How many false alarms in ordinary audio each one in the validation audio
             stands for. Where a few recordings of many are labelled, they were picked for their
@@ -58,6 +59,7 @@ class Curriculum:
         possible = settings.schedule == "one_cycle" and recipe.sampling.scheme == "crops"
         worthwhile = material.has_tags or material.unknown_share >= _LEAST_UNKNOWN
         self.estimates = settings.self_training and possible and worthwhile
+        self.uses_encoders = self.estimates and material.has_unknown and bool(features.encoders)
 
         self.corpus_frames = sum(segment.frames for segment in self.features.segments("train"))
         if self.estimates:
@@ -98,16 +100,21 @@ class Curriculum:
         """The round, from 0, in which a run is when this share of it is done."""
         return bisect.bisect_right(self._starts, progress)
 
-    def lesson(self, progress: float, predict: Predict) -> Lesson | None:
+    def lesson(self, progress: float, teacher: Teacher) -> Lesson | None:
         """What to train on from here, or None if that is the train split as it is stored."""
         recipe = self._recipe
-        if self.trains_on_validation(progress) and not self._has_all_labels:
+        joins = self.trains_on_validation(progress) and not self._has_all_labels
+        estimates = self.estimates and self.round_at(progress)
+        # Once the network has learned the val split, that would flatter it beside the encoders.
+        if estimates and self.uses_encoders and not self._has_all_labels:
+            teacher.weigh_encoders(borrow=joins)
+        if joins:
             whole = holding_out.all_for_training(self._given)
             self._material = SelfTraining(whole, recipe.windows, recipe.training.seed)
             self._has_all_labels = True
-        if self.estimates and self.round_at(progress):
+        if estimates:
             frames = min(self._run_frames // (4 * len(self._starts)), _ESTIMATED_FRAMES)
-            return self._material.from_network(predict, frames)
+            return self._material.from_network(teacher, frames)
         if self.estimates or self._material.has_tags or self._has_all_labels:
             return self._material.from_labels()
         return None

@@ -16,7 +16,7 @@ from sed_tf.errors import TrainingError
 from sed_tf.evaluation.validation import Validation
 from sed_tf.exporting import conversion
 from sed_tf.models.model import Model
-from sed_tf.networks import backend, stored
+from sed_tf.networks import backend, builders, stored
 from sed_tf.training import hardware, learners
 from sed_tf.training.checkpoint import Checkpoint
 from sed_tf.training.curriculum import Curriculum
@@ -24,6 +24,7 @@ from sed_tf.training.data.pipeline import Pipeline
 from sed_tf.training.job import Job
 from sed_tf.training.learner import Learner
 from sed_tf.training.monitor import Monitor, Trainee
+from sed_tf.training.scarce.teacher import Teacher
 from sed_tf.training.schedule import ModelProgress, Schedule
 from sed_tf.training.side_by_side import SideBySide
 from sed_tf.training.user_callbacks import UserCallbacks
@@ -102,10 +103,13 @@ def fit(
         trainer, trainees, schedule, curriculum, validation, checkpoint, user, sets_rate, started
     )
     state = monitor.state
+    has_hidden = curriculum.estimates and "network" not in recipe.custom
+    hidden = backend.predictor(builders.hidden_units(members[0])) if has_hidden else None
+    teacher = Teacher(draft, features, validation, trainees[0].predict, hidden)
     if not monitor.finished:
         user.begin_training()
     while not monitor.finished:
-        if lesson := curriculum.lesson(state.checked_progress, trainees[0].predict):
+        if lesson := curriculum.lesson(state.checked_progress, teacher):
             pipeline.change_audio(*lesson, seed=recipe.training.seed + state.round_step)
         batches = pipeline.dataset(state.step - state.round_step, job.custom.augment)
         with _explaining_failures(features):

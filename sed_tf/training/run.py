@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from sed_tf import storage
 from sed_tf.datasets.features import Features
+from sed_tf.encoders.stored import encoders_of
 from sed_tf.errors import SettingError, StorageError, TrainingError
 from sed_tf.evaluation.validation import Validation
 from sed_tf.models.model import DESCRIPTION, Model
@@ -90,7 +91,6 @@ def train_many(features: Features, outs: Sequence[Path], job: Job) -> list[Model
     started = time.monotonic()
     _check_folders(outs, job)
     job.check_features(features)
-    run = storage.digest(job.identity, features.identity("train", "val"), len(outs))
     with contextlib.ExitStack() as claims, contextlib.ExitStack() as copies:
         for out in outs:
             claims.enter_context(storage.claim(out, "model"))
@@ -98,13 +98,16 @@ def train_many(features: Features, outs: Sequence[Path], job: Job) -> list[Model
         folders = [copies.enter_context(storage.mirrored(out, DESCRIPTION)) for out in outs]
         copy = copies.enter_context(storage.fetched(features.folder))
         source, features = features, dataclasses.replace(features, folder=copy)
+        check_examples(features)
+        curriculum = Curriculum(features, job)
+        # Encoders that took no part in training can be changed without repeating it.
+        taught_by = [e.content_hash for e in encoders_of(features) if curriculum.uses_encoders]
+        run = storage.digest(job.identity, features.identity("train", "val"), len(outs), *taught_by)
         checkpoint = Checkpoint(outs[0], run)
         if models := _already_trained(folders, run):
             for model in models:
                 update_encoders(model, features, job.parent)
         else:
-            check_examples(features)
-            curriculum = Curriculum(features, job)
             draft = draft_model(features, job, curriculum.false_alarm_cost)
             validation = Validation(curriculum.features, features.classes, job.recipe.windows)
             backend.start()

@@ -10,6 +10,7 @@ import sed_tf
 from data_prep import extract_features
 from sed_tf.datasets.features import Features
 from sed_tf.evaluation.held_out import HELD_OUT_FUSED, kept
+from sed_tf.models.model import WEIGHTS
 from sed_tf.training.encoders import fitting
 from sed_tf.training.encoders.adding import add_encoders
 from sed_tf.training.encoders.advice import encoder_advice
@@ -77,6 +78,8 @@ def test_few_labels_get_advice_and_then_teach_the_heads_from_val_too(
     features = corpus.extract(encoder=corpus.encoder, **options)
     model = sed_tf.train(features, corpus.model, **corpus.settings)
     assert model.encoders and HELD_OUT_FUSED in model.checksums
+    # The encoder corrects the estimates, so the network is trained again.
+    assert model.checksums[WEIGHTS] != alone.checksums[WEIGHTS]
     assert sed_tf.evaluate(model, whole)["f1_micro"] > 0.75
     tuned = sed_tf.tune(model, features)
     assert tuned.summary["val_f1"] == pytest.approx(model.summary["val_f1"], abs=0.01)

@@ -1,11 +1,17 @@
 """Estimated labels and generated distractors, without training."""
 
 import numpy as np
+import soundfile
 from log_mels import front_end
+from sounds import Corpus, render
 
+from data_prep import Request
 from sed_tf.datasets.frame_labels import ABSENT, ACTIVE, TAGGED, UNKNOWN
+from sed_tf.events import Event
+from sed_tf.models.windows import Windows
 from sed_tf.training.data import distractors
 from sed_tf.training.scarce.estimation import Clip, fill_unknown, time_tags
+from sed_tf.training.scarce.prototypes import Prototypes
 from sed_tf.training.scarce.tag_times import TagTimer
 
 FRAMES, SILENCE = 300, -18.4
@@ -42,6 +48,33 @@ def test_an_accepted_sound_speaks_for_the_like_sounds_around_it():
     given = clip((0, 10, 50, 0.6), (0, 100, 140, 0.6))
     given.codes[10:50, 0] = ACTIVE
     assert filled(given)[0][120, 0] == ACTIVE
+
+
+def test_prototypes_tell_a_class_from_another_sound_that_the_network_mistakes_for_it(tmp_path):
+    corpus = Corpus(tmp_path, {})
+    for index in range(4):
+        events = [Event(1, 2, "mid")]
+        corpus.add(f"{index}.wav", events, render(events, 4, 8000, seed=index), 8000)
+    for index, name in enumerate(["mid", "high", "low"], 4):
+        wave = render([Event(2, 3, name)], 4, 8000, seed=index)
+        soundfile.write(corpus.audio / f"{name}.wav", wave, 8000)
+    corpus.save_labels()
+    features = corpus.extract(front_end=Request(min_hz=0, max_hz=4000))
+    second = round(1 / features.front_end.hop_seconds)
+
+    example = np.concatenate(list(features.blocks(*features.segments("train")[0])))
+    loud = example.max() - 2
+
+    def any_tone(log_mels):
+        return 0.01 + 0.8 * (log_mels.max(-1, keepdims=True) > loud)
+
+    prototypes = Prototypes(features, Windows(), any_tone, lambda log_mels: log_mels, 10_000)
+    found = {}
+    for segment in features.unlabelled():
+        own = any_tone(np.concatenate(list(features.blocks(*segment))))
+        assert own[5 * second // 2] > 0.8
+        found[segment.recording.name] = prototypes.correct(segment, own)[5 * second // 2, 0]
+    assert found["mid.wav"] > 0.5 > 0.1 > max(found["high.wav"], found["low.wav"])
 
 
 def test_estimates_never_replace_a_label():

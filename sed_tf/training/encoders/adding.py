@@ -38,7 +38,10 @@ def add_encoders(model: Model, features: Features, parent: Model | None) -> Mode
     if not features.encoders:
         return alone
     model, before, offered = alone, alone.summary["val_f1"], stored.encoders_of(features)
-    fusion, probabilities = fit_fusion(alone, features, predict, *outputs, parent)
+    log.info("Training heads on %s.", " and ".join(encoder.name for encoder in offered))
+    # Where labels are so few that the network has learnt from the val split, so do the heads.
+    borrow = held_out.HELD_OUT in model.checksums
+    fusion, probabilities = fit_fusion(alone, features, predict, *outputs, parent, borrow=borrow)
     if fusion:
         outputs = outputs._replace(probabilities=probabilities)
         used = [encoder for encoder in offered if encoder in fusion.encoders]

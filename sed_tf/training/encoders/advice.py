@@ -33,5 +33,5 @@ def encoder_advice(features: Features) -> str:
         choice = f"{options['yamnet']}, or {options['birdnet']}"
     return (
         f"Labels are few, so a pretrained encoder may help a lot. Run sed-tf features again with "
-        f"{choice}, and then this command again: only the encoder's heads will be trained."
+        f"{choice}, and then this command again."
     )

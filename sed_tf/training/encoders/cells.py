@@ -1,5 +1,6 @@
 """Held-out audio in memory, with the network's probabilities and the heads' cues for it."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -60,9 +61,6 @@ class HeldOut:
         known, unknown = (sum(s.frames for s in own) for own in (segments, unlabelled.segments))
         self._unlabelled_weight = _UNLABELLED_SHARE * min(known / max(unknown, 1), 1)
 
-    def _padded(self, probabilities: Floats) -> Floats:
-        return np.pad(probabilities, ((self._reach, self._reach), (0, 0)), "edge")
-
     def cells(self, heads: Sequence[Trained], random: np.random.Generator) -> Cells:
         """A sample of the known cells. It favours those that are active, or are taken to be."""
         names = self._features.classes
@@ -86,7 +84,8 @@ class HeldOut:
             frames, columns = np.nonzero(random.random(chances.shape, np.float32) < chances)
             chosen.append(_Chosen(frames, columns))
             counts.append(known.weights[frames, columns] / chances[frames, columns])
-            cues = np.broadcast_arrays(*network_cues(np, self._padded(probabilities), self._reach))
+            padded = _padded(probabilities, self._reach)
+            cues = np.broadcast_arrays(*network_cues(np, padded, self._reach))
             network.append(np.stack([cue[frames, columns] for cue in cues], axis=1))
             values.append(known.values[frames, columns])
             pieces.append(first_piece + (frames * self._hop / _PIECE_SECONDS).astype(np.int64))
@@ -131,12 +130,24 @@ class HeldOut:
         """Each labelled segment's fused probabilities. `heads` are those of the fusion's terms."""
         results, labelled = [], self._segments[: self._labelled]
         for segment, probabilities in zip(labelled, self._probabilities, strict=False):
-            evidence = np.zeros_like(probabilities)
-            for term, trained in zip(fusion.terms, heads, strict=True):
-                head = trained.for_segment(segment)
-                stretch = read_stretch(self._features, head.encoder, segment, head_reach(head))
-                embeddings = stretch.embeddings.astype(np.float32)
-                by_step = fusion.evidence(np, term._replace(head=head), embeddings)
-                evidence += interpolate(by_step, stretch.positions)
-            results.append(fusion.fuse(np, self._padded(probabilities), self._reach, evidence))
+            pairs = zip(fusion.terms, heads, strict=True)
+            terms = [term._replace(head=trained.for_segment(segment)) for term, trained in pairs]
+            unheard = dataclasses.replace(fusion, terms=terms)
+            results.append(fuse_segment(self._features, unheard, segment, probabilities))
         return results
+
+
+def fuse_segment(
+    features: Features, fusion: Fusion, segment: Segment, probabilities: Floats
+) -> Floats:
+    """A segment's fused probabilities [frames, classes], from the network's."""
+    evidence, reach = np.zeros_like(probabilities), peak_reach(features.front_end.hop_seconds)
+    for term in fusion.terms:
+        stretch = read_stretch(features, term.head.encoder, segment, head_reach(term.head))
+        by_step = fusion.evidence(np, term, stretch.embeddings.astype(np.float32))
+        evidence += interpolate(by_step, stretch.positions)
+    return np.asarray(fusion.fuse(np, _padded(probabilities, reach), reach, evidence))
+
+
+def _padded(probabilities: Floats, reach: int) -> Floats:
+    return np.pad(probabilities, ((reach, reach), (0, 0)), "edge")

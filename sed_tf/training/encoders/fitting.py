@@ -1,6 +1,5 @@
 """From a trained log-mel network to a fusion with the heads that help it."""
 
-import logging
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -10,7 +9,7 @@ from sed_tf.audio.frontend import Floats
 from sed_tf.datasets.features import Features
 from sed_tf.datasets.recordings import Segment
 from sed_tf.encoders.stored import encoders_of
-from sed_tf.evaluation.held_out import HELD_OUT, HeldOutOutputs
+from sed_tf.evaluation.held_out import HeldOutOutputs
 from sed_tf.evaluation.segments import sample
 from sed_tf.models.fusion import HEAD_CUES, Fusion, Term
 from sed_tf.models.model import Model
@@ -18,9 +17,8 @@ from sed_tf.models.windows import Predict, predict_many
 from sed_tf.training.encoders.cells import HeldOut
 from sed_tf.training.encoders.heads import HeadTrainer, Trained
 from sed_tf.training.encoders.weighing import NETWORK_ALONE, Weights, choose_weights
-from sed_tf.training.scarce.holding_out import has_trained_on_validation
+from sed_tf.training.scarce.holding_out import has_few_examples, has_trained_on_validation
 
-log = logging.getLogger(__name__)
 _EXTRA_MEMBERS = 2  # A head's members cost little beside the network's.
 _UNLABELLED_FRAMES = 100_000
 
@@ -31,7 +29,9 @@ def fit_fusion(
     predict: Predict,
     segments: Sequence[Segment],
     probabilities: Sequence[Floats],
-    parent: Model | None,
+    parent: Model | None = None,
+    *,
+    borrow: bool,
 ) -> tuple[Fusion | None, list[Floats]]:
     """Train heads on each of the features' encoders, and weigh them on held-out audio.
 
@@ -43,6 +43,7 @@ def fit_fusion(
         parent: The model that was fine-tuned. Its heads keep their weights for the classes that
             the features lack. For the others they are weighed beside the new heads, unless they
             have trained on the segments.
+        borrow: Whether the heads learn from the segments too, each member leaving out a fold.
 
     Returns:
         The fusion, or None if no encoder helps; and the segments' probabilities under it, from
@@ -51,15 +52,14 @@ def fit_fusion(
     recipe, inherited = model.recipe, parent.fusion() if parent else None
     random = np.random.default_rng(recipe.training.seed)
     members = recipe.network.members + _EXTRA_MEMBERS
-    # Where labels are so few that the network has learnt from the val split, so do the heads.
-    borrowed = segments if HELD_OUT in model.checksums else ()
+    borrowed = segments if borrow else ()
     trainer = HeadTrainer(features, predict, recipe.windows, borrowed, members)
     heads = [Trained(term.head, {}) for term in (inherited.terms if inherited else ())]
     first = len(heads) if parent and has_trained_on_validation(parent, segments) else 0
     for encoder in encoders_of(features):
-        log.info("Training heads on %s.", encoder.name)
         heads += trainer.train(encoder, random)
-    unlabelled = _outputs(model, features, predict, features.unlabelled() if borrowed else [])
+    few = borrow or has_few_examples(features)
+    unlabelled = _outputs(model, features, predict, features.unlabelled() if few else [])
     held_out = HeldOut(features, model.classes, segments, probabilities, unlabelled)
     weights = choose_weights(held_out.cells(heads[first:], random))
     weights = weights._replace(heads={first + i: own for i, own in weights.heads.items()})

@@ -14,7 +14,7 @@ from sed_tf.training.encoders.examples import Examples, Targets
 
 _COMPONENTS, _SPARE_COMPONENTS = 384, 32
 _WHITENING = 0.2  # The power of its variance that divides a component; 0.5 would even them out.
-_PENALTY, _ITERATIONS = 3.0, 60
+_PENALTY, _ITERATIONS = 30.0, 60
 _BIAS_INPUT = 10.0  # A large constant input spares the bias most of the penalty.
 _NEAREST_SECONDS, _UNLABELLED_SHARE = 20.0, 0.5
 _PROTOTYPE_GAIN, _PROTOTYPE_BIAS = 0.4, -5.0  # These give about the range of a regression's logits.

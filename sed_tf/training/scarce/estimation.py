@@ -39,7 +39,7 @@ def is_active(codes: Codes) -> Flags:
 
 
 def smoothed(probabilities: Floats) -> Floats:
-    return np.asarray(ndimage.uniform_filter1d(probabilities, _SMOOTHING_FRAMES, axis=0))
+    return np.asarray(ndimage.uniform_filter1d(probabilities, _SMOOTHING_FRAMES, axis=0).clip(0, 1))
 
 
 def fill_unknown(clips: Sequence[Clip], prevalence: Floats, richness: float) -> list[Codes]:

@@ -17,6 +17,7 @@ from sed_tf.training.scarce import estimation
 from sed_tf.training.scarce.clips import Codes, Part, parts_of, sample
 from sed_tf.training.scarce.estimation import Clip, is_active
 from sed_tf.training.scarce.tag_times import TagTimer
+from sed_tf.training.scarce.teacher import Teacher
 
 _PROFILE_FRAMES, _PREVALENCE_FRAMES, _MOST_CELLS = 1_000_000, 5_000_000, 20_000_000
 _UNLABELLED_DRAWS = 1.4  # The most for each labelled one.
@@ -33,6 +34,7 @@ class SelfTraining:
         unlabelled_frames: The others.
         unknown_share: How much of the split is unknown or only tagged, by frame and class.
         has_tags: Whether any of it is only tagged.
+        has_unknown: Whether any of it is not even that.
         richness: How often the unlabelled audio is expected to hold a class, beside the labelled.
     """
 
@@ -44,7 +46,7 @@ class SelfTraining:
         self._unlabelled: list[Part] = []
         self._estimates: dict[str, Estimate] = {}
         self.labelled_frames = self.unlabelled_frames = unknown = 0
-        self.has_tags = False
+        self.has_tags = self.has_unknown = False
         for part in parts_of(features.stretches("train")):
             own_labelled, own_unknown = part.frames, 0
             if not part.pieces[0].recording.is_complete:
@@ -53,6 +55,7 @@ class SelfTraining:
                 own_labelled = int((codes != UNKNOWN).any(axis=1).sum())
                 own_unknown = int(np.count_nonzero(codes > ACTIVE))
                 self.has_tags |= bool((codes == TAGGED).any())
+                self.has_unknown |= bool((codes == UNKNOWN).any())
             group = self._incomplete if own_labelled else self._unlabelled
             (group if own_unknown else self._complete).append(part)
             self.labelled_frames += own_labelled
@@ -73,7 +76,7 @@ class SelfTraining:
         pieces = [piece for part in self._complete + self._incomplete for piece in part.pieces]
         return pieces, dict(self._estimates)
 
-    def from_network(self, predict: Predict, frames: int) -> Lesson:
+    def from_network(self, teacher: Teacher, frames: int) -> Lesson:
         """The same, with new estimates for a sample of the incomplete and the unlabelled audio.
 
         `frames` is about the most of each to run the network on.
@@ -83,7 +86,14 @@ class SelfTraining:
         unlabelled = sample(self._unlabelled, frames, self._random)
         parts = incomplete + unlabelled
         stored = [part.codes(self._features) for part in parts]
-        estimated = self._estimated(parts, stored, list(self._probabilities(parts, predict)))
+        probabilities = list(self._probabilities(parts, teacher.predict))
+        if self.has_unknown and (correct := teacher.correction(self._features, frames)):
+            for part, codes, values in zip(parts, stored, probabilities, strict=True):
+                for piece, rows in zip(part.pieces, part.rows(), strict=True):
+                    # A tag's class is not in doubt, and the network knows its times best.
+                    better = correct(piece, values[rows])
+                    np.copyto(values[rows], better, where=codes[rows] != TAGGED)
+        estimated = self._estimated(parts, stored, probabilities)
 
         bare = [(codes == UNKNOWN).all(axis=1) for codes in stored]
         count = sum(int(frames.sum()) for frames in bare)
