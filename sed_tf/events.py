@@ -4,6 +4,7 @@ Frame `i` stands for the time from `i * hop` to `(i + 1) * hop`. An event covers
 centres it holds. One that holds no centre takes the frame around its middle, so it is not lost.
 """
 
+import array
 import bisect
 import itertools
 import math
@@ -38,8 +39,9 @@ class Timeline(Generic[Timed]):
 
     def __init__(self, items: Sequence[Timed]) -> None:
         self._items: Sequence[Timed] = items
-        self._latest_end = [*itertools.accumulate((item[1] for item in items), max)]
-        self._earliest_start = [*itertools.accumulate((i[0] for i in reversed(items)), min)][::-1]
+        starts, ends = [item[0] for item in items], [item[1] for item in items]
+        self._latest_end = array.array("d", itertools.accumulate(ends, max))
+        self._earliest_start = array.array("d", itertools.accumulate(starts[::-1], min))[::-1]
 
     def __call__(self, start: float, end: float) -> Sequence[Timed]:
         """All that touch the stretch, and perhaps some that do not."""

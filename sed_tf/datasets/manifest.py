@@ -9,6 +9,7 @@ from sed_tf.audio.frontend import FrontEnd
 from sed_tf.datasets.recordings import Parts, Recording
 from sed_tf.events import Event
 from sed_tf.labels.annotation import Annotation, Stretch
+from sed_tf.labels.packed import PackedEvents
 
 FORMAT_VERSION = 2
 _FIELDS = [field.name for field in dataclasses.fields(Recording)]
@@ -23,10 +24,10 @@ def recording_entry(recording: Recording) -> dict[str, Any]:
 
 
 def read_events(entry: dict[str, Any]) -> dict[str, Any]:
-    """A JSON object hook. Events that are made as they are parsed take half the memory."""
+    """A JSON object hook that packs each recording's events as soon as they are parsed."""
     rows = entry.get("events")  # Elsewhere, this may be the name of a class or a recording.
     if rows and isinstance(rows, list) and isinstance(rows[0], list):
-        entry["events"] = [Event(a, b, sys.intern(name), *p) for a, b, name, *p in rows]
+        entry["events"] = PackedEvents(Event(a, b, sys.intern(name), *p) for a, b, name, *p in rows)
     return entry
 
 

@@ -48,6 +48,8 @@ def start() -> None:
     release_freed_memory()
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    # With its own allocator, oneDNN never gives back what training used.
+    os.environ.setdefault("TF_ONEDNN_USE_SYSTEM_ALLOCATOR", "1")
     with quiet():
         import keras
         import tensorflow as tf
