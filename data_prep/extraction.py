@@ -27,6 +27,10 @@ from sed_tf.models.model import Model
 from sed_tf.parallel import workers
 
 log = logging.getLogger(__name__)
+_ABSENCES_ALONE = (
+    "absences alone cannot show what a model should still find, so accept or label a few true "
+    "events too, or add the model's own labels and audio. sed-tf labels shows what was read"
+)
 
 
 @needing_whole_install()
@@ -84,7 +88,8 @@ def extract_features(
         channel=channel,
     )
     if not corpus.labels.classes:
-        raise LabelError("the labels hold no events or tags; check them with sed-tf labels")
+        remedy = _ABSENCES_ALONE if model else "check them with sed-tf labels"
+        raise LabelError(f"the labels hold no events or tags; {remedy}")
     for name, info in corpus.infos.items() if model else ():
         if model and (problem := model.rate_problem(info.sample_rate)):
             corpus.failures[name] = f"{corpus.paths[name]}: {problem}"

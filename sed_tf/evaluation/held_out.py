@@ -72,7 +72,7 @@ def outputs_of(model: Model, features: Features, predict: Predict) -> HeldOutOut
     segments, earlier = kept(model, features)
     if len(model.classes) == len(features.classes):
         return HeldOutOutputs(segments, earlier)
-    # Inherited classes had no labels here to learn, so the network's present outputs will do.
+    # Inherited classes had no examples here to learn, so the network's present outputs will do.
     log_mels = (np.concatenate(list(features.blocks(*segment))) for segment in segments)
     pairs = zip(earlier, predict_many(predict, model.recipe.windows, log_mels), strict=True)
     return HeldOutOutputs(segments, [np.hstack([a, b[:, a.shape[1] :]]) for a, b in pairs])

@@ -24,7 +24,7 @@ from sed_tf.review.inputs import Inputs
 from sed_tf.review.jobs import Job
 from sed_tf.review.options import ReviewOptions
 from sed_tf.review.project import GIVEN, RETRAINED, Project
-from sed_tf.review.verdicts import ACCEPTED, Verdict, read_verdicts, write_verdicts
+from sed_tf.review.verdicts import ACCEPTED, Verdict, naming_classes, read_verdicts, write_verdicts
 from sed_tf.settings import as_text
 
 _TRAINED, _HELD_OUT = "trained_on.csv", "held_out.csv"
@@ -72,7 +72,10 @@ class Retrainer:
     def check(self, verdicts: Sequence[Verdict]) -> None:
         """Refuse to start with nothing to learn from."""
         if not verdicts or not (self.options.labels or ACCEPTED in {v.verdict for v in verdicts}):
-            raise DataError("there is nothing to learn from yet; accept or mark some events first")
+            raise DataError(
+                "there is nothing to learn from yet; accept or mark some true events first, "
+                "as rejections alone cannot show what a model should still find"
+            )
 
     def run(self, job: Job, verdicts: Sequence[Verdict], parent: str | None) -> Model:
         """Train the next round on the verdicts and the earlier labels, starting from `parent`."""
@@ -98,6 +101,7 @@ class Retrainer:
         if start:
             extract.append(f"--like={start.folder}")
             train.append(f"--init_from={start.folder}")
+            extract += self._checks_flag(workspace / "checked.csv", training, start)
         # The thesis's networks learn from the log-mels of labelled audio alone.
         if "thesis" not in (start.front_end.preset if start else options.features_flags):
             extract += [f"--encoder={options.encoder}"] if options.encoder else []
@@ -110,6 +114,17 @@ class Retrainer:
         train += shlex.split(options.train_flags)
         _run(job, "Training", ["train", *train], workspace / "train.log")
         return Model.load(workspace / "model")
+
+    def _checks_flag(self, path: Path, training: Sequence[Verdict], start: Model) -> list[str]:
+        """Write each check for all classes again by name, for the model's that have no example.
+
+        The reviewer listened for those too, which fine-tuning would not assume.
+        """
+        heard = {row.event_label for row in training if row.verdict == ACCEPTED}
+        heard.update(*(known.classes for known in self.inputs.labelled.values()))
+        checks = naming_classes(training, [c for c in start.classes if c not in heard]).added
+        write_verdicts(path, checks)
+        return [f"--labels={path}"] if checks else []
 
     def _splits_flag(self, path: Path) -> list[str]:
         """Write the splits, in which a recording that has only verdicts is training audio.

@@ -52,7 +52,8 @@ class Curriculum:
         pointless = parent is not None and learned and set(features.classes) <= set(parent.classes)
         self.second_cycle = self.spends_validation and not pointless
 
-        self._material = material = SelfTraining(self.features, recipe.windows, settings.seed)
+        self._inherited = job.inherited(features)
+        self._material = material = self._material_of(self.features)
         self._has_all_labels = False
         picked = self.spends_validation and material.unlabelled_frames > material.labelled_frames
         self.false_alarm_cost = min(1 / material.richness, _MOST_FALSE_ALARM_COST) if picked else 1
@@ -72,10 +73,14 @@ class Curriculum:
         if self.estimates:
             self._starts = _SHORT_ROUNDS if self._run_frames < _SHORT_RUN_FRAMES else _ROUNDS
 
+    def _material_of(self, features: Features) -> SelfTraining:
+        recipe = self._recipe
+        return SelfTraining(features, recipe.windows, recipe.training.seed, self._inherited)
+
     @property
     def keeps_latest(self) -> bool:
         """Whether the last weights are kept, rather than those that validate best."""
-        return self.spends_validation or self._material.has_tags
+        return self.spends_validation or self._material.has_tags or self._material.has_absences
 
     def describe(self) -> None:
         """Tell the user what becomes of audio and labels other than plain training events."""
@@ -102,15 +107,13 @@ class Curriculum:
 
     def lesson(self, progress: float, teacher: Teacher) -> Lesson | None:
         """What to train on from here, or None if that is the train split as it is stored."""
-        recipe = self._recipe
         joins = self.trains_on_validation(progress) and not self._has_all_labels
         estimates = self.estimates and self.round_at(progress)
         # Once the network has learned the val split, that would flatter it beside the encoders.
         if estimates and self.uses_encoders and not self._has_all_labels:
             teacher.weigh_encoders(borrow=joins)
         if joins:
-            whole = holding_out.all_for_training(self._given)
-            self._material = SelfTraining(whole, recipe.windows, recipe.training.seed)
+            self._material = self._material_of(holding_out.all_for_training(self._given))
             self._has_all_labels = True
         if estimates:
             frames = min(self._run_frames // (4 * len(self._starts)), _ESTIMATED_FRAMES)

@@ -56,25 +56,18 @@ def draft_model(features: Features, job: Job, false_alarm_cost: float = 1) -> Mo
         min_level=measured.min_level,
         summary={"steady_classes": steady, "false_alarm_cost": false_alarm_cost},
     )
-    return _with_inheritance(model, job.parent, features) if job.parent else model
+    return _with_inheritance(model, job.parent, job.inherited(features)) if job.parent else model
 
 
-def _with_inheritance(model: Model, parent: Model, features: Features) -> Model:
+def _with_inheritance(model: Model, parent: Model, inherited: list[str]) -> Model:
     """Take the parent's normalisation, and those of its classes that the corpus lacks."""
     rules = dict(zip(parent.classes, parent.rules, strict=True))
-    inherited = [name for name in parent.classes if name not in model.classes]
     if inherited:
         log.info(
-            "These features do not label %s; the model learns to copy its parent for them.",
+            "These features hold no example of %s. The model copies its parent for them, except "
+            "in background audio and where labels name them as absent.",
             ", ".join(inherited),
         )
-        denied = {s.label for r in features.recordings for s in r.annotation.checked}
-        if unused := [name for name in inherited if name in denied]:
-            log.warning(
-                "warning: the absences of %s teach nothing, as a class is learned from labels "
-                "only if they hold an example of it; add one",
-                ", ".join(unused),
-            )
     return dataclasses.replace(
         model,
         classes=model.classes + inherited,

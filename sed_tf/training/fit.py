@@ -66,8 +66,10 @@ def fit(
     # Members that see different crops make different mistakes, which their mean cancels.
     crops = recipe.sampling.scheme == "crops"
     parts, replicas = (recipe.network.members, devices.replicas) if crops else (1, 1)
-    steady = draft.summary["steady_classes"]
-    pipeline = Pipeline(features, recipe, draft.band_means, parts * replicas, steady=steady)
+    steady, inherited = draft.summary["steady_classes"], job.inherited(features)
+    pipeline = Pipeline(
+        features, recipe, draft.band_means, parts * replicas, steady=steady, inherited=inherited
+    )
     frames_per_step = pipeline.frames_per_batch / parts
     schedule = Schedule(
         recipe.training,

@@ -62,6 +62,11 @@ class Job:
         parent = self.parent and self.parent.checksums
         return storage.digest(dataclasses.asdict(self.recipe), parent, self.custom.identity)
 
+    def inherited(self, features: Features) -> list[str]:
+        """The parent's classes of which the features hold no example."""
+        parents = self.parent.classes if self.parent else []
+        return [name for name in parents if name not in features.classes]
+
     def check_features(self, features: Features) -> None:
         """Raise `DataError` unless the features come from a front end that suits the job."""
         if self.parent:

@@ -6,7 +6,7 @@ import pytest
 from sounds import make_corpus
 
 from sed_tf.datasets.recordings import Recording
-from sed_tf.labels.annotation import Annotation, Stretch
+from sed_tf.labels.annotation import Annotation
 from sed_tf.training.curriculum import Curriculum
 from sed_tf.training.draft import draft_model
 from sed_tf.training.job import Job
@@ -62,14 +62,3 @@ def test_audio_that_the_parent_heard_without_labels_still_validates(features):
 
     job = child_of(changed(features, unlabelled))
     assert not Curriculum(features, job).spends_validation
-
-
-def test_fine_tuning_names_the_absences_that_it_cannot_use(features, caplog):
-    def rejecting(recording):
-        checked = [*recording.annotation.checked, Stretch(1, 2, "owl")]
-        annotation = dataclasses.replace(recording.annotation, checked=checked)
-        return dataclasses.replace(recording, annotation=annotation)
-
-    job = child_of(features, classes=["owl", "mid", "other"])
-    draft_model(changed(features, rejecting), job)
-    assert "the absences of owl teach nothing" in caplog.text

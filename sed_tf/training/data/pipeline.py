@@ -39,6 +39,8 @@ class Pipeline:
         batch_multiple: A batch of crops holds this many times the recipe's batch size, so that
             several networks or devices each get a whole batch.
         steady: The classes that generated noise might be an example of.
+        inherited: The classes that a model in fine-tuning keeps from its parent. They add the
+            columns of `records.with_absences`.
     """
 
     def __init__(
@@ -49,15 +51,17 @@ class Pipeline:
         batch_multiple: int = 1,
         split: str = "train",
         steady: Sequence[str] = (),
+        inherited: Sequence[str] = (),
     ) -> None:
+        self._inherited = inherited
         self._features, self._seed, settings = features, recipe.training.seed, recipe.sampling
         self._scheme: Crops | Sequences = Sequences(settings)
         if settings.scheme == "crops":
             frames, size = recipe.windows.window_frames, settings.batch_size * batch_multiple
-            scenes = _distractors(features, recipe, band_means, steady)
+            scenes = _distractors(features, recipe, band_means, steady, len(inherited))
             silence = features.front_end.silence
             self._scheme = Crops(settings, frames, size, band_means, silence, scenes)
-        self._pools = Pools(features, features.segments(split), {})
+        self._pools = Pools(features, features.segments(split), {}, inherited)
         first = next(self._work(skip=0))
         self._specs = tf.nest.map_structure(_spec, first)
         self.frames_per_batch = float(first.plan.total_frames / first.plan.batch_count)
@@ -68,7 +72,7 @@ class Pipeline:
         self, segments: Sequence[Segment], estimates: Mapping[str, Estimate], seed: int
     ) -> None:
         """Make later datasets from other segments, with estimated labels for some shards."""
-        self._pools, self._seed = Pools(self._features, segments, estimates), seed
+        self._pools, self._seed = Pools(self._features, segments, estimates, self._inherited), seed
 
     def _work(self, skip: int) -> Iterator[_Work]:
         """The pools of epoch after epoch, without the first `skip` batches."""
@@ -105,8 +109,12 @@ class Pipeline:
 
     def _batches(self, work: _Work) -> tf.data.Dataset:
         bands, classes = self._features.front_end.mel_bands, len(self._features.classes)
-        stored = records.read_pool(work.files.paths, work.files.label_records, bands, classes)
-        pool = Pool(*stored, work.files.rows)
+        files = work.files
+        log_mels, codes = records.read_pool(files.paths, files.label_records, bands, classes)
+        if inherited := len(self._inherited):
+            codes = records.with_absences(codes, files.absence_records, inherited)
+            classes += 2 * inherited
+        pool = Pool(log_mels, codes, files.rows)
 
         def batch(index: tf.Tensor) -> tuple[tf.Tensor, ...]:
             parts = zip(
@@ -119,7 +127,11 @@ class Pipeline:
 
 
 def _distractors(
-    features: Features, recipe: Recipe, band_means: Sequence[float], steady: Sequence[str]
+    features: Features,
+    recipe: Recipe,
+    band_means: Sequence[float],
+    steady: Sequence[str],
+    inherited: int,
 ) -> distractors.Distractors | None:
     """No more scenes than the run would show once."""
     frames, share = recipe.windows.window_frames, recipe.sampling.distractor_share
@@ -129,8 +141,9 @@ def _distractors(
     scenes = distractors.generate(
         count, frames, features.front_end, band_means, recipe.training.seed
     )
-    absent = np.array([name not in steady for name in features.classes], np.float32)
-    return distractors.Distractors(tf.constant(scenes), absent)
+    absent = [name not in steady for name in features.classes]
+    absent += [False] * inherited + [True] * inherited  # The parent is copied on these scenes.
+    return distractors.Distractors(tf.constant(scenes), np.array(absent, np.float32))
 
 
 def _spec(array: Any) -> tf.TensorSpec:

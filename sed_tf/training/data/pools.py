@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from sed_tf.datasets.features import Features
 from sed_tf.datasets.recordings import Segment
-from sed_tf.datasets.shards import SHARD_FRAMES, shard_name
+from sed_tf.datasets.shards import SHARD_FRAMES, label_record, shard_name
 from sed_tf.events import frame_ranges
+from sed_tf.training.absences import absences
 
 POOL_FRAMES = 1 << 19
 Integers = NDArray[np.int64]
@@ -45,6 +46,7 @@ class PoolFiles(NamedTuple):
 
     paths: Any  # [shards], of log-mel TFRecords
     label_records: Any  # [shards]
+    absence_records: Any  # [shards], of the inherited classes; empty if there are none
     rows: Any  # [frames]: each frame's place in those shards, set end to end
 
 
@@ -78,13 +80,18 @@ def _shard_of(piece: Segment) -> _Shard:
 class Pools:
     """Divides some segments of a corpus into `count` pools, in a new way for each epoch.
 
-    `estimates` has other labels for some of the shards, by name.
+    `estimates` has other labels for some of the shards, by name. `inherited` are the classes of a
+    model in fine-tuning that the corpus lacks.
     """
 
     def __init__(
-        self, features: Features, segments: Sequence[Segment], estimates: Mapping[str, Estimate]
+        self,
+        features: Features,
+        segments: Sequence[Segment],
+        estimates: Mapping[str, Estimate],
+        inherited: Sequence[str] = (),
     ) -> None:
-        self._features, self._estimates = features, estimates
+        self._features, self._estimates, self._inherited = features, estimates, inherited
         self._pieces: dict[_Shard, list[Segment]] = {}
         self._events: dict[str, tuple[Integers, Integers]] = {}  # Frame ranges and classes.
         column = {name: index for index, name in enumerate(features.classes)}
@@ -124,8 +131,16 @@ class Pools:
         return PoolFiles(
             np.array([os.fsencode(self._features.folder / shard.name) for shard in pool], object),
             np.array(records, object),
+            np.array([self._absence_record(shard) for shard in pool if self._inherited], object),
             np.concatenate(rows).astype(np.int32),
         )
+
+    def _absence_record(self, shard: _Shard) -> bytes:
+        recording, start, _ = self._pieces[shard][0]
+        first = start - start % SHARD_FRAMES
+        whole = Segment(recording, first, first + shard.frames)
+        absent = absences(whole, self._inherited, self._features.front_end.hop_seconds)
+        return label_record(shard.name, absent.astype(np.uint8))
 
     def _layout(self, pieces: Sequence[Segment]) -> Layout:
         events, first = [], 0

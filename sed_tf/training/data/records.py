@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from sed_tf.datasets.frame_labels import ACTIVE
+from sed_tf.datasets.frame_labels import ACTIVE, UNKNOWN
 
 _BYTES = tf.io.FixedLenFeature([], tf.string)
 _RECORDS_AT_A_TIME = 16
@@ -51,6 +51,17 @@ def read_pool(
     """Log-mels [frames, bands] and codes [frames, classes], given `Features.label_records`."""
     codes = read_codes(label_records, classes)
     return read_log_mels(paths, tf.shape(codes)[0], bands), codes
+
+
+def with_absences(codes: tf.Tensor, absence_records: tf.Tensor, inherited: int) -> tf.Tensor:
+    """Codes with two more sets of columns, each with one for every inherited class.
+
+    In a batch, the first set has weight where the class is absent from every part of a mix. The
+    second has weight everywhere, and is active where the class is absent from any part.
+    """
+    absent = read_codes(absence_records, inherited)  # 1 where absent, and otherwise 0.
+    in_all, in_any = (1 - absent) * UNKNOWN, absent * ACTIVE
+    return tf.concat([codes, in_all, in_any], axis=1)
 
 
 def targets_and_weights(codes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

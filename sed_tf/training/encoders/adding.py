@@ -17,6 +17,7 @@ from sed_tf.parallel.workers import cores
 from sed_tf.training import publishing
 from sed_tf.training.calibration import with_rules
 from sed_tf.training.encoders.fitting import fit_fusion
+from sed_tf.training.encoders.vetoes import with_vetoes
 from sed_tf.training.scarce.holding_out import has_trained_on_validation, with_validation
 
 log = logging.getLogger(__name__)
@@ -47,6 +48,7 @@ def add_encoders(model: Model, features: Features, parent: Model | None) -> Mode
         used = [encoder for encoder in offered if encoder in fusion.encoders]
         fused = with_rules(dataclasses.replace(alone, encoders=used), features, outputs, parent)
         if fused.summary["val_f1"] > before or _keeps_encoders(parent, features, outputs):
+            fusion = with_vetoes(fusion, fused, features, predict)
             model = _with_fusion(fused, features, fusion, outputs)
     for encoder in (encoder for encoder in offered if encoder not in model.encoders):
         log.info("%s does not help on validation data, so the model omits it.", encoder.name)

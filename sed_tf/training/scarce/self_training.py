@@ -12,6 +12,7 @@ from sed_tf.datasets.frame_labels import ACTIVE, TAGGED, UNKNOWN
 from sed_tf.datasets.recordings import Segment
 from sed_tf.models.decoding import runs_of
 from sed_tf.models.windows import Predict, Windows, predict_many
+from sed_tf.training.absences import absences
 from sed_tf.training.data.pools import Estimate
 from sed_tf.training.scarce import estimation
 from sed_tf.training.scarce.clips import Codes, Part, parts_of, sample
@@ -35,24 +36,30 @@ class SelfTraining:
         unknown_share: How much of the split is unknown or only tagged, by frame and class.
         has_tags: Whether any of it is only tagged.
         has_unknown: Whether any of it is not even that.
+        has_absences: Whether it says that an `inherited` class is absent anywhere. Such frames
+            count as labelled, though validation cannot show what they teach.
         richness: How often the unlabelled audio is expected to hold a class, beside the labelled.
     """
 
-    def __init__(self, features: Features, windows: Windows, seed: int) -> None:
-        self._features, self._windows = features, windows
+    def __init__(
+        self, features: Features, windows: Windows, seed: int, inherited: Sequence[str] = ()
+    ) -> None:
+        self._features, self._windows, self._inherited = features, windows, inherited
         self._random = np.random.default_rng(seed)
         self._complete: list[Part] = []
         self._incomplete: list[Part] = []
         self._unlabelled: list[Part] = []
         self._estimates: dict[str, Estimate] = {}
         self.labelled_frames = self.unlabelled_frames = unknown = 0
-        self.has_tags = self.has_unknown = False
+        self.has_tags = self.has_unknown = self.has_absences = False
         for part in parts_of(features.stretches("train")):
             own_labelled, own_unknown = part.frames, 0
+            self.has_absences |= bool(self._absences(part).any())
             if not part.pieces[0].recording.is_complete:
                 stored = part.codes(features)
                 codes = np.concatenate([stored[rows] for rows in part.rows()])
-                own_labelled = int((codes != UNKNOWN).any(axis=1).sum())
+                labelled = self._labelled(part, stored)
+                own_labelled = sum(int(labelled[rows].sum()) for rows in part.rows())
                 own_unknown = int(np.count_nonzero(codes > ACTIVE))
                 self.has_tags |= bool((codes == TAGGED).any())
                 self.has_unknown |= bool((codes == UNKNOWN).any())
@@ -72,7 +79,9 @@ class SelfTraining:
             stored = part.codes(self._features)
             times = np.uint8(ACTIVE) * self._stands_out(part, stored)
             codes = np.where(stored == TAGGED, times, stored)
-            self._estimates[part.shard] = _estimate(part, codes, _label_emphasis(stored))
+            self._estimates[part.shard] = _estimate(
+                part, codes, _label_emphasis(self._labelled(part, stored))
+            )
         pieces = [piece for part in self._complete + self._incomplete for piece in part.pieces]
         return pieces, dict(self._estimates)
 
@@ -95,16 +104,25 @@ class SelfTraining:
                     np.copyto(values[rows], better, where=codes[rows] != TAGGED)
         estimated = self._estimated(parts, stored, probabilities)
 
-        bare = [(codes == UNKNOWN).all(axis=1) for codes in stored]
+        bare = [~self._labelled(*pair) for pair in zip(parts, stored, strict=True)]
         count = sum(int(frames.sum()) for frames in bare)
         emphasis = min(_UNLABELLED_DRAWS * self.labelled_frames / max(count, 1), 1)
         new = {
-            part.shard: _estimate(part, codes, _label_emphasis(labels) + emphasis * own)
-            for part, labels, codes, own in zip(parts, stored, estimated, bare, strict=True)
+            part.shard: _estimate(part, codes, _label_emphasis(~own) + emphasis * own)
+            for part, codes, own in zip(parts, estimated, bare, strict=True)
         }
         self._estimates |= {part.shard: new[part.shard] for part in incomplete}
         pieces, estimates = self.from_labels()
         return pieces + [piece for part in unlabelled for piece in part.pieces], estimates | new
+
+    def _absences(self, part: Part) -> NDArray[np.bool_]:
+        """The frames of a part's shard in which any inherited class is absent."""
+        hop = self._features.front_end.hop_seconds
+        return np.asarray(absences(part.whole, self._inherited, hop).any(axis=1))
+
+    def _labelled(self, part: Part, stored: Codes) -> NDArray[np.bool_]:
+        """The frames of a part's shard of which anything is known, given its codes."""
+        return np.asarray((stored != UNKNOWN).any(axis=1) | self._absences(part))
 
     def _estimated(
         self,
@@ -203,10 +221,10 @@ def _richness(features: Features) -> float:
     return max(1 - picked, _LEAST_RICHNESS)
 
 
-def _label_emphasis(stored: Codes) -> NDArray[np.float32]:
+def _label_emphasis(labelled: NDArray[np.bool_]) -> NDArray[np.float32]:
     """How often to draw each frame for its labels."""
-    emphasis = np.zeros(len(stored), np.float32)
-    for start, stop in runs_of((stored != UNKNOWN).any(axis=1)):
+    emphasis = np.zeros(len(labelled), np.float32)
+    for start, stop in runs_of(labelled):
         emphasis[start:stop] = max(_SHORTEST_EMPHASIS / (stop - start), 1)
     return emphasis
 
