@@ -49,8 +49,8 @@ class Curriculum:
             spends = learned or borrowed or holding_out.has_few_examples(self.features)
         self.spends_validation = spends and settings.schedule == "one_cycle"
         # Holding out labels that the parent has learned is of use only to a new class.
-        pointless = parent is not None and learned and set(features.classes) <= set(parent.classes)
-        self.second_cycle = self.spends_validation and not pointless
+        has_new_class = parent is None or not set(features.classes) <= set(parent.classes)
+        self.second_cycle = self.spends_validation and (has_new_class or not learned)
 
         self._inherited = job.inherited(features)
         self._material = material = self._material_of(self.features)
@@ -60,7 +60,9 @@ class Curriculum:
         possible = settings.schedule == "one_cycle" and recipe.sampling.scheme == "crops"
         worthwhile = material.has_tags or material.unknown_share >= _LEAST_UNKNOWN
         self.estimates = settings.self_training and possible and worthwhile
-        self.uses_encoders = self.estimates and material.has_unknown and bool(features.encoders)
+        # Encoders are weighed against the network on labels that it has yet to learn.
+        can_weigh = bool(features.encoders) and not self.trains_on_validation(0)
+        self.uses_encoders = self.estimates and material.has_unknown and can_weigh
 
         self.corpus_frames = sum(segment.frames for segment in self.features.segments("train"))
         if self.estimates:
@@ -105,16 +107,21 @@ class Curriculum:
         """The round, from 0, in which a run is when this share of it is done."""
         return bisect.bisect_right(self._starts, progress)
 
+    def add_validation(self, teacher: Teacher) -> None:
+        """Train on the val split from now on. The encoders are weighed on it for the last time."""
+        if self.uses_encoders:
+            teacher.weigh_encoders(borrow=True)
+        self._material = self._material_of(holding_out.all_for_training(self._given))
+        self._has_all_labels = True
+
     def lesson(self, progress: float, teacher: Teacher) -> Lesson | None:
         """What to train on from here, or None if that is the train split as it is stored."""
-        joins = self.trains_on_validation(progress) and not self._has_all_labels
         estimates = self.estimates and self.round_at(progress)
-        # Once the network has learned the val split, that would flatter it beside the encoders.
-        if estimates and self.uses_encoders and not self._has_all_labels:
-            teacher.weigh_encoders(borrow=joins)
-        if joins:
-            self._material = self._material_of(holding_out.all_for_training(self._given))
-            self._has_all_labels = True
+        if not self._has_all_labels:
+            if self.trains_on_validation(progress):
+                self.add_validation(teacher)
+            elif estimates and self.uses_encoders:
+                teacher.weigh_encoders(borrow=False)
         if estimates:
             frames = min(self._run_frames // (4 * len(self._starts)), _ESTIMATED_FRAMES)
             return self._material.from_network(teacher, frames)

@@ -109,6 +109,10 @@ def fit(
     hidden = backend.predictor(builders.hidden_units(members[0])) if has_hidden else None
     teacher = Teacher(draft, features, validation, trainees[0].predict, hidden)
     if not monitor.finished:
+        if schedule.in_second_cycle(state):
+            # A resumed network has learned the val split, which would flatter it beside encoders.
+            with trainees[0].at_best():
+                curriculum.add_validation(teacher)
         user.begin_training()
     while not monitor.finished:
         if lesson := curriculum.lesson(state.checked_progress, teacher):
@@ -125,8 +129,8 @@ def fit(
         weights, held_out = trainee.best_weights, None
         if curriculum.trains_on_validation(state.checked_progress):
             weights = trainee.weights()
-            trainee.restore_best()
-            held_out = validation.predict(trainee.predict)
+            with trainee.at_best():
+                held_out = validation.predict(trainee.predict)
         results.append(Fitted(configs, weights, progress, *length, held_out))
     return results
 

@@ -1,8 +1,9 @@
 """The callback that steers `fit`: learning rates, validation, checkpoints and progress."""
 
+import contextlib
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +40,16 @@ class Trainee:
     def weights(self) -> list[NDArray[Any]]:
         return [array for learner in self.learners for array in learner.network.get_weights()]
 
-    def restore_best(self) -> None:
-        arrays = iter(self.best_weights)
+    @contextlib.contextmanager
+    def at_best(self) -> Iterator[None]:
+        """Use the best weights for a while. In a second cycle, those that ended the first."""
+        present = self.weights()
+        self._set_weights(self.best_weights)
+        yield
+        self._set_weights(present)
+
+    def _set_weights(self, weights: Sequence[NDArray[Any]]) -> None:
+        arrays = iter(weights)
         for network in (learner.network for learner in self.learners):
             network.set_weights([next(arrays) for _ in network.weights])
 

@@ -29,7 +29,7 @@ def _unit(rows: Floats) -> Floats:
 
 
 def _matching_gain(scores: Floats, probabilities: Floats) -> float:
-    """The factor at which scores find as much as the probabilities do, though in other places."""
+    """The factor that brings the highest scores to the level of the highest probabilities."""
     if not scores.any():
         return 1.0
     rest = 1 - float(np.square(probabilities).mean())

@@ -49,15 +49,19 @@ class Teacher:
 
     def weigh_encoders(self, borrow: bool) -> None:
         """Fuse the present network with the encoders. With `borrow`, heads learn from val too."""
-        outputs = self._validation.segments, self._validation.predict(self.predict)
-        arguments = self._model, self._features, self.predict, *outputs
-        self._fusion, _ = fit_fusion(*arguments, borrow=borrow)
+        segments, probabilities = self._validation.segments, self._validation.predict(self.predict)
+        self._fusion, _ = fit_fusion(
+            self._model, self._features, self.predict, segments, probabilities, borrow=borrow
+        )
 
     def correction(self, features: Features, frames: int) -> Correction | None:
-        """The best that there is. Prototypes come from about `frames` of the train split."""
+        """The encoders' correction if they help, or else that of prototypes, or None.
+
+        Prototypes come from about `frames` of the train split, and need timed examples.
+        """
         if self._fusion:
             return functools.partial(fuse_segment, features, self._fusion)
-        if self._hidden:
+        if self._hidden and any(r.events for r in features.recordings if "train" in r.parts):
             windows, steady = self._model.recipe.windows, self._model.summary["steady_classes"]
             return Prototypes(features, windows, self.predict, self._hidden, frames, steady).correct
         return None
