@@ -223,6 +223,7 @@ def test_a_verdict_in_place_of_a_corrected_class(known):
         [Event(0, 0.5, "dog")], rejected, [(3, 3.5, "dog")]
     )
     assert known(header + "a,1,2,14,0\na,3,4,b,n\na,5,6,b,c")["a"].classes == {"0", "n", "c"}
+    assert known(header + "a,1,2,14,no\na,3,4,15,ok")["a"].classes == {"15"}
 
 
 def test_descriptive_columns_change_nothing(known):
@@ -384,6 +385,7 @@ def test_folders_that_leave_no_doubt(tmp_path, expected):
     [
         (1, {"wren/Oakwood": "wren", "owl/Oakwood": "owl", "owl": "owl", "noise": "-all"}),
         (1, {"wren/Positive": "wren", "wren/Negative": "-wren", "wren/unsure": None}),
+        (1, {"wren/ok": "wren", "wren/no": "-wren", "wren/discard": "-wren", "owl/0": "owl"}),
         (1, {"wren/correct": "wren", "wren/noise": "-wren", "wren": None}),
         (-1, {"Oakwood/wren": "wren", "Pond/east/owl": "owl", "Oakwood": None, "jay": "jay"}),
         (2, {"Kent/wren/Oakwood": "wren", "Kent/owl": "owl", "Devon": None, "noise": "-all"}),

@@ -156,6 +156,27 @@ def test_times_in_samples(read, tmp_path, name, text):
     assert spans(labels) == {"x.wav": [(1, 1.5, "a")]}
 
 
+@pytest.mark.parametrize(
+    "heading, rows",
+    [
+        ("Standort", "Wald,1,2,a See,3,4,a"),
+        ("Datei", "K1,1,2,a K2,3,4,a K1,5,6,a"),
+        ("Paikka", "Metsä,4,5,a Metsä,1,2,b Järvi,0,1,a Järvi,7,8,b"),  # By place, then class.
+        ("Paikka", "Metsä,1,2,a Järvi,1.5,3,a Metsä,4,5,a Järvi,7,8,b"),  # By time.
+    ],
+)
+def test_recordings_under_a_foreign_heading_are_not_merged(read, heading, rows):
+    text = "\n".join([f"{heading},start,end,class", *rows.split()])
+    with pytest.raises(LabelError, match=f"--file_column='{heading}'"):
+        read("l.csv", text)
+    assert len(read("l.csv", text, file_column=heading).events) == 2
+
+
+def test_a_foreign_column_that_only_describes_rows_stops_nothing(read):
+    text = "Laatu,start,end,class\nhyvä,1,2,a\nhuono,1.5,3,b\nhyvä,4,5,a\nhuono,7,8,a\n"
+    assert len(read("l.csv", text).events["l"]) == 4
+
+
 def test_columns_that_may_name_the_recording(read, write, tmp_path):
     text = "row_id,{},start,end,class\n0,K1,1,2,a\n1,K1,4,5,a\n2,K2,1.5,3,a\n"
     apart = {"K1": [(1, 2, "a"), (4, 5, "a")], "K2": [(1.5, 3, "a")]}

@@ -16,10 +16,14 @@ from sed_tf.labels.times import number
 _SURE = {
     *("file", "filename", "recording", "rec", "video", "clip", "audio", "wav", "utterance", "utt"),
 }
-_LIKELY = {
+_PLACES = {
     *headings.PLACES,
+    *("standort", "ort", "lieu", "sitio", "lugar", "sito", "locatie", "stanowisko"),
+}
+_LIKELY = {
     *("id", "name", "source", "session", "take", "track", "trial", "tape", "night", "sample"),
     *("segment", "item", "ytid", "uuid", "location", "point", "unit", "folder", "record", "song"),
+    *("aufnahme", "datei", "enregistrement", "fichier", "grabación", "archivo", "opname"),
 }
 _ROW_IDS = {"annotation", "event", "label", "class", "species", "call", "detection", "row", "box"}
 
@@ -76,9 +80,12 @@ def _counts_rows(table: Table, column: int) -> bool:
 
 
 def _splits_rows(table: Table, at: Layout, column: int) -> bool:
-    """Whether a column's heading, or times that start again with each value, suggest recordings."""
+    """Whether a column's heading, or how the times fall under its values, suggests recordings."""
     if _counts_rows(table, column):
         return False
+    words, values = heading(table.name(column)).words, table.values[column]
+    if words & _PLACES:
+        return True
     pairs = itertools.pairwise(
         (cell(row, column), number(cell(row, at.onset)) or 0.0) for _, row in table.rows
     )
@@ -87,15 +94,37 @@ def _splits_rows(table: Table, at: Layout, column: int) -> bool:
         changes += value != next_value
         restarts += value != next_value and next_onset <= onset
         disorder += value == next_value and next_onset < onset
-    if heading(table.name(column)).words & (_LIKELY | _SURE):
-        return bool(restarts) or max(table.values[column].values()) > 1
-    return bool(restarts) and not disorder and changes < len(table.values[column])
+    if words & (_LIKELY | _SURE):
+        return bool(restarts) or max(values.values()) > 1
+    # A measurement or a remark seldom recurs, while a recording's name does.
+    recurs, in_blocks = values.total() >= 2 * len(values), changes < len(values)
+    if restarts and in_blocks and (recurs or not disorder):
+        return True
+    return recurs and _separates_overlaps(table, at, column)
+
+
+def _separates_overlaps(table: Table, at: Layout, column: int) -> bool:
+    """Whether events of one class overlap, and only where they differ in this column."""
+    latest, found = dict[str, tuple[str, float, float]](), False
+    for _, row in table.rows:
+        onset, second = number(cell(row, at.onset)), number(cell(row, at.second))
+        if onset is None or second is None:
+            continue
+        label, value = cell(row, at.label), cell(row, column)
+        offset = onset + second if at.is_duration else second
+        other, start, end = latest.get(label, (value, 0.0, 0.0))
+        if onset < end and start < offset:
+            if other == value:
+                return False
+            found = True
+        latest[label] = value, onset, offset
+    return found
 
 
 def _check_places(table: Table, at: Layout, others: list[int]) -> None:
     """Refuse a table in which recordings from different places share a file name."""
     for column in others if at.folder is None else ():
-        if heading(table.name(column)).words & set(headings.PLACES):
+        if heading(table.name(column)).words & _PLACES:
             places: dict[str, str] = {}
             for line, row in table.rows:
                 name, place = cell(row, at.file), cell(row, column)

@@ -48,6 +48,7 @@ _ANY = CLEAR | {
 _IN_PLACE = {
     **dict.fromkeys((*_YES, "ok", "good", "right", "positive"), Verdict.ACCEPTED),
     **dict.fromkeys((*_NO, "none", "noise", "bad", "negative", "absent"), Verdict.REJECTED),
+    **dict.fromkeys(("fail", "failed", "discard", "delete", "deleted"), Verdict.REJECTED),
     **dict.fromkeys(("unknown", "unk", "unclear", "noid", "no id"), Verdict.DOUBT),
 }
 _OBJECTION = re.compile(
@@ -225,7 +226,8 @@ def in_place_of_class(text: str, old: str) -> Verdict | None:
     """The verdict that a reviewer wrote where a correction of the class `old` would stand."""
     answer = word(text) or text.lower()
     # Classes may be letters, numbers or codes, and then so may their corrections.
-    is_code = len(answer) < 3 and (len(old) < 3 or old.isdecimal())
+    is_word = len(answer) > 2 or (answer in ("no", "ok") and not old.isalpha())
+    is_code = not is_word and (len(old) < 3 or old.isdecimal())
     if answer in _IN_PLACE and answer != old.casefold() and not is_code:
         return _IN_PLACE[answer]
     return CLEAR.get(answer)
