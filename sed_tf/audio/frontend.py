@@ -208,7 +208,7 @@ class LogMelStream:
             np.setbufsize(max(size // 32 * 16, 16))
             mels = self._log_mel.transform(pending, frames)
         if not np.isfinite(mels).all():
-            raise AudioError(f"{self._where}: holds NaN or infinite samples; repair or remove it")
+            raise AudioError(f"{self._where}: holds NaN or infinite samples; set those to 0")
         # Networks take a band of digital silence as missing.
         mels[:, self._bands :] = self._front_end.silence
         self._pending = pending[frames * hop :]

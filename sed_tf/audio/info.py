@@ -73,7 +73,8 @@ def check_shape(where: object, sample_rate: int, channels: int = 1) -> None:
 def unreadable(where: object, cause: object) -> AudioError:
     """The error for a file that no decoder accepts."""
     return AudioError(
-        f"{where}: cannot be read as audio ({str(cause).rstrip('.')}); replace or remove it"
+        f"{where}: cannot be read as audio ({str(cause).rstrip('.')}); "
+        "check that it is a whole sound file"
     )
 
 

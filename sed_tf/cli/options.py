@@ -35,7 +35,7 @@ class _Flag(flags.Flag[Any]):
 
     def parse(self, argument: Any) -> None:
         try:
-            super().parse(_from_home(argument))
+            super().parse(argument if self.name.endswith("separator") else _from_home(argument))
         except flags.IllegalFlagValueError:
             wanted = "true or false" if self.boolean else _wanted(self.parser)
             raise SettingError(f"--{self.name}={argument} will not do; give {wanted}") from None

@@ -68,6 +68,10 @@ def test_a_tilde_is_the_home_folder(monkeypatch):
     found = parsed("--name=~/out", "--files=~", "--files=~root", "--files=b/~/c")
     assert (found.name, found.files) == ("/home/a/out", ("/home/a", "~root", "b/~/c"))
     assert Flags().parse(["~/a.wav"]) == ["/home/a/a.wav"]
+    flags = Flags()
+    separator = flags.string("class_separator", None, "Not a path.")
+    flags.parse(["--class_separator=~"])
+    assert separator.value == "~"
 
 
 def test_a_flag_overrides_a_flag_file_wherever_it_stands(tmp_path):

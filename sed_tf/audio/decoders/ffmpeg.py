@@ -36,7 +36,7 @@ class _Track:
 
     def __init__(self, view: ByteView, container: Any) -> None:
         if not container.streams.audio or not container.streams.audio[0].codec_context:
-            raise AudioError(f"{name_of(view.source)}: has no sound track; remove it")
+            raise AudioError(f"{name_of(view.source)}: has no sound track; give one with sound")
         self.container, self.stream = container, container.streams.audio[0]
         self.damaged_packets = 0
         self.origin: float | None = None  # The timestamp of the recording's first sample.
