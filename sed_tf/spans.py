@@ -27,7 +27,9 @@ def merge(ranges: NDArray[Any], min_gap: float = 0) -> tuple[NDArray[Any], NDArr
 
 def runs(active: NDArray[np.bool_]) -> NDArray[np.intp]:
     """The first index of each run of True values, and the index after its last, as [runs, 2]."""
-    return np.flatnonzero(np.diff(active, prepend=False, append=False)).reshape(-1, 2)
+    padded = np.zeros(len(active) + 2, bool)
+    padded[1:-1] = active
+    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
 
 
 def union(spans: Iterable[Span]) -> list[Span]:

@@ -16,7 +16,7 @@ from sed_tf.metrics.grid import on_frames
 from sed_tf.metrics.items import class_names
 from sed_tf.metrics.probabilities import fill, padding
 from sed_tf.metrics.tables import Array, Events
-from sed_tf.models.decoding import LEVELS, Rule, activity, close_gaps, runs_of, to_levels
+from sed_tf.models.decoding import LEVELS, Rule, activity, close_gaps, to_levels
 
 
 class Hits(NamedTuple):
@@ -109,7 +109,7 @@ class RuleCounter:
 
     def _thresholded(self, threshold: float, smooth_frames: int, median: bool) -> Events:
         rule = Rule(threshold, smooth_frames, median=median)
-        runs = runs_of(activity(self._levels, rule, self._margin) & self._real)
+        runs = spans.runs(activity(self._levels, rule, self._margin) & self._real)
         added = 2 * self._margin * np.arange(len(self._labelled.starts))
         item = np.searchsorted(self._labelled.starts + added, runs[:, 0], "right") - 1
         return Events(item, np.full(len(item), self._column), runs - added[item, None])

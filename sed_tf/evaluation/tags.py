@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from sed_tf import spans
 from sed_tf.events import Event
 from sed_tf.metrics import Scored
-from sed_tf.models.decoding import runs_of
 
 _SHARE_OF_PEAK = 0.4
 
@@ -23,7 +22,7 @@ def with_guessed_events(item: Scored, classes: Sequence[str], hop_seconds: float
     reference, unknown = list(item.reference), dict(item.unknown)
     for name in sorted(item.tags.intersection(classes) - {e.label for e in item.reference}):
         track = item.probabilities[:, classes.index(name)]
-        times = runs_of(track >= _SHARE_OF_PEAK * track.max()) * hop_seconds
+        times = spans.runs(track >= _SHARE_OF_PEAK * track.max()) * hop_seconds
         guessed = spans.intersection(times.tolist(), item.unknown_time(name))
         reference += [Event(onset, offset, name) for onset, offset in guessed]
         unknown[name] = []

@@ -126,13 +126,6 @@ def activity(padded: np.ndarray, rule: Rule, margin: int) -> np.ndarray:
     return _window_sums(padded, width, margin) >= rule.level * width
 
 
-def runs_of(active: np.ndarray) -> np.ndarray:
-    """The start and stop [runs, 2] of each stretch of True."""
-    padded = np.zeros(len(active) + 2, bool)
-    padded[1:-1] = active
-    return np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2)
-
-
 def close_gaps(runs: np.ndarray, min_gap: int) -> np.ndarray:
     """Join rows of (start, stop, totals...) across short gaps, adding up their totals."""
     if len(runs) < 2 or min_gap < 2 and runs[1, 0] > runs[0, 1]:
@@ -192,7 +185,7 @@ class DecodeStream:
 
     def _decode(self, column: int, padded: np.ndarray, frames: int, last: bool) -> Iterator[Run]:
         rule = self._rules[column]
-        runs = runs_of(activity(padded, rule, self._margin))
+        runs = spans.runs(activity(padded, rule, self._margin))
         totals = np.concatenate([[0], np.cumsum(padded[self._margin :], dtype=np.int64)])
         rows = np.hstack([runs + self._position, np.diff(totals[runs]), np.diff(runs)])
         if column in self._open:

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from sed_tf import spans
 from sed_tf.datasets import shards
 from sed_tf.datasets.features import Features
 from sed_tf.datasets.frame_labels import ACTIVE, TAGGED, UNKNOWN
 from sed_tf.datasets.recordings import Segment
-from sed_tf.models.decoding import runs_of
 from sed_tf.models.windows import Predict, Windows, predict_many
 from sed_tf.training.absences import absences
 from sed_tf.training.data.pools import Estimate
@@ -35,7 +35,7 @@ class SelfTraining:
         unlabelled_frames: The others.
         unknown_share: How much of the split is unknown or only tagged, by frame and class.
         has_tags: Whether any of it is only tagged.
-        has_unknown: Whether any of it is not even that.
+        has_unknown: Whether any of it is unknown, without even a tag.
         has_absences: Whether it says that an `inherited` class is absent anywhere. Such frames
             count as labelled, though validation cannot show what they teach.
         richness: How often the unlabelled audio is expected to hold a class, beside the labelled.
@@ -224,7 +224,7 @@ def _richness(features: Features) -> float:
 def _label_emphasis(labelled: NDArray[np.bool_]) -> NDArray[np.float32]:
     """How often to draw each frame for its labels."""
     emphasis = np.zeros(len(labelled), np.float32)
-    for start, stop in runs_of(labelled):
+    for start, stop in spans.runs(labelled):
         emphasis[start:stop] = max(_SHORTEST_EMPHASIS / (stop - start), 1)
     return emphasis
 
@@ -232,7 +232,7 @@ def _label_emphasis(labelled: NDArray[np.bool_]) -> NDArray[np.float32]:
 def _estimate(part: Part, codes: Codes, emphasis: NDArray[np.float32]) -> Estimate:
     # With a frame's gap after each class, one search finds every class's runs.
     width = len(codes) + 1
-    runs = runs_of(np.pad(is_active(codes).T, [(0, 0), (0, 1)]).ravel())
+    runs = spans.runs(np.pad(is_active(codes).T, [(0, 0), (0, 1)]).ravel())
     record = shards.label_record(part.shard, codes)
     # No frame is left without a chance, or a pool might have none to draw.
     kept = np.maximum(emphasis, 1e-4).astype(np.float16)
