@@ -60,7 +60,7 @@ def best_rules(
     def shared_value(rule: Rule) -> float:
         own = value(*counts([(c, rule) for c in counters]))
         doubt = 1 - own / (frame_weight + event_weight)  # A near-perfect score is no accident.
-        return own * (1 - pull * doubt * (rule.threshold - usual_threshold) ** 2)
+        return own / (1 + pull * doubt * (rule.threshold - usual_threshold) ** 2)
 
     shared = _climb(Rule(), shared_value, max_delay, noise)
 

@@ -53,9 +53,15 @@ class Prototypes:
     ) -> None:
         self._features, self._windows, self._hidden = features, windows, hidden
         classes, hop = features.classes, features.front_end.hop_seconds
+        # Tagged recordings cannot be sampled in part, and hold no example unless they have events.
+        timed = [
+            segment
+            for segment in features.segments("train")
+            if not segment.recording.annotation.tags or segment.events(hop)
+        ]
         segments = [
             segment
-            for own in (features.segments("train"), features.unlabelled())
+            for own in (timed, features.unlabelled())
             for segment in sample(own, len(classes), hop, min(frames, _MOST_FRAMES))
         ]
         codes = np.concatenate([s.frame_labels(classes, hop)[::_STEP] for s in segments])
