@@ -61,7 +61,8 @@ class Teacher:
         """
         if self._fusion:
             return functools.partial(fuse_segment, features, self._fusion)
-        if self._hidden and any(r.events for r in features.recordings if "train" in r.parts):
+        hop = features.front_end.hop_seconds
+        if self._hidden and any(segment.events(hop) for segment in features.segments("train")):
             windows, steady = self._model.recipe.windows, self._model.summary["steady_classes"]
             return Prototypes(features, windows, self.predict, self._hidden, frames, steady).correct
         return None
