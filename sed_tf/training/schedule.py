@@ -15,6 +15,7 @@ SECOND_CYCLE = 5 / 8  # The share of a run at which it starts, if there is one.
 _SECOND_PEAK = 0.5
 # A settled model's F1 is this high, and has gained less than this over these checks and frames.
 _SETTLED_F1, _SETTLED_GAIN, _SETTLED_CHECKS, _SETTLED_FRAMES = 0.9, 0.005, 2, 2_000_000
+_NEARLY_PERFECT = 0.99
 
 
 def cycle_frames(corpus_frames: int, effort: float) -> int:
@@ -53,12 +54,15 @@ class ModelProgress:
         self.halted = self.stale_epochs >= patience
 
     def has_settled(self) -> bool:
-        """Whether little is left to gain: F1 is high and flat, both in all and by class."""
+        """Whether F1 is nearly perfect, or high and flat, both in all and by class."""
         frames = np.array([row["frames"] for row in self.history])
+        f1s = [row["val_f1"] for row in self.history], self.class_f1s
+        if frames[-1] >= _SETTLED_FRAMES and all(scores[-1] >= _NEARLY_PERFECT for scores in f1s):
+            return True
         earlier = int((frames[:-_SETTLED_CHECKS] <= frames[-1] - _SETTLED_FRAMES).sum())
         return earlier > 0 and all(
             max(scores) >= _SETTLED_F1 and max(scores) - max(scores[:earlier]) < _SETTLED_GAIN
-            for scores in ([row["val_f1"] for row in self.history], self.class_f1s)
+            for scores in f1s
         )
 
 

@@ -48,3 +48,10 @@ def test_a_run_ends_early_only_if_f1_is_high_and_flat():
     assert checks_until_the_end(rising) == checks_until_the_end([0.62] * 16) == 16
     assert checks_until_the_end(flat, class_scores=rising) == 16
     assert checks_until_the_end(flat, max_frames=1_000_000) == 16  # Too short to tell.
+
+
+def test_a_run_with_under_a_point_left_to_gain_ends_at_once():
+    nearly_perfect, rising = [0.9] + [0.995] * 15, [0.9 + 0.004 * check for check in range(16)]
+    assert checks_until_the_end(nearly_perfect) == 3
+    assert checks_until_the_end(nearly_perfect, class_scores=rising) == 16
+    assert checks_until_the_end(nearly_perfect, max_frames=1_000_000) == 16
