@@ -5,6 +5,11 @@ from sounds import SMALL, make_corpus
 import sed_tf
 
 
+def pytest_collection_modifyitems(items):
+    """Start with the slow tests, so that no worker is left with them at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("training", "exporting"))
+
+
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory):
     """A corpus of three overlapping tones at 8 kHz, with its features and a default model."""
